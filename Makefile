@@ -2,6 +2,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 TOOLS   ?= $(HOME)/.cache/causeway
 LINT_VERSION := v2.15.0
 LINT    := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 BUILD   := go build -ldflags '-s -w -X github.com/causeway-cni/causeway/internal/buildinfo.Version=$(VERSION)'
 COMMA   := ,
 GOTEST  := $(CURDIR)/scripts/go-test
@@ -25,7 +27,8 @@ build:
 test-tools:
 	cd e2e && $(BUILD) -o ../bin/test/ tool
 
-lint: $(LINT)
+lint: $(LINT) $(APIDIFF)
+	TOOLS=$(TOOLS) scripts/check-api $(APIDIFF)
 	go vet ./... && GOOS=windows go vet ./...
 	cd e2e && go vet ./... && GOOS=windows go vet ./...
 	$(LINT) run
@@ -80,6 +83,9 @@ soak: build test-tools
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 # The CRDs and deep copies, from the types in internal/api.
 .PHONY: generate
