@@ -125,6 +125,15 @@ test-kube: check-manifest build test-tools image
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
 		CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -p 1 -tags kube $(KUBE_TESTS)
 
+# The race detector needs cgo. It is the agent that must have it, not the tests that drive the agent.
+.PHONY: test-race
+test-race: build test-tools
+	scripts/install-packages conntrack gcc iproute2 iptables libc6-dev nftables wireguard-go
+	CGO_ENABLED=1 $(GOTEST) -race ./...
+	CGO_ENABLED=1 $(BUILD) -race -o bin/test/causeway-agent-race ./cmd/causeway-agent
+	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
+		CAUSEWAY_AGENT=causeway-agent-race $(GOTEST) -tags kube ./agent
+
 .PHONY: test-runtime
 test-runtime: build test-tools
 	scripts/install-packages iproute2 iptables nftables

@@ -11,6 +11,7 @@ package agent_test
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -89,15 +90,20 @@ func (s *site) join(f *cluster.Fabric, name, role string, addresses ...string) *
 	s.register(n.Name, len(s.nodes), role, addresses...)
 	n.start()
 	s.t.Cleanup(func() {
+		log := n.pastLog + n.agent.Output()
+		if strings.Contains(log, "WARNING: DATA RACE") {
+			s.t.Errorf("the agent of %s has a data race", n.Name)
+		}
 		if s.t.Failed() {
-			s.t.Logf("the agent of %s:\n%s%s", n.Name, n.pastLog, n.agent.Output())
+			s.t.Logf("the agent of %s:\n%s", n.Name, log)
 		}
 	})
 	return n
 }
 
 func (n *node) start() {
-	n.agent = n.Start("causeway-agent", "--kubeconfig", n.site.Kubeconfig, "--node-name", n.Name, "--namespace", "default",
+	program := cmp.Or(os.Getenv("CAUSEWAY_AGENT"), "causeway-agent") // make test-race names another build
+	n.agent = n.Start(program, "--kubeconfig", n.site.Kubeconfig, "--node-name", n.Name, "--namespace", "default",
 		"--cluster-cidr", "10.244.0.0/16,fd00:244::/56", "--service-cidr", "10.96.0.0/16",
 		"--plugin-dir", lab.PluginPath()[0], "--conf-dir", "/etc/cni/net.d", "--bin-dir", "/opt/cni/bin")
 }
