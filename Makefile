@@ -87,10 +87,10 @@ $(LINT):
 $(APIDIFF):
 	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
-# The CRDs and deep copies, from the types in internal/api.
+# The CRDs and deep copies, from the types in internal/kube/api.
 .PHONY: generate
 generate:
-	go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd paths=./internal/api output:crd:dir=deploy/helm/causeway/crds
+	go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd paths=./internal/kube/api output:crd:dir=deploy/helm/causeway/crds
 
 CHART := deploy/helm/causeway
 ARCH  ?= $(shell go env GOARCH)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
 )
 
 const problemCRIDisabled = "cri-disabled"

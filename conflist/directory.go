@@ -8,7 +8,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // File is a file in a directory of CNI config.

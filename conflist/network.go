@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/jsonfile"
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // maxFileSize is far above a conflist with the most peers that it may have.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/causeway-cni/causeway/internal/jsonfile"
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // Limits of a runtime's config, far above real use.

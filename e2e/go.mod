@@ -5,6 +5,7 @@ go 1.26.8
 replace github.com/causeway-cni/causeway => ../
 
 tool (
+	github.com/causeway-cni/causeway/deploy/image
 	github.com/causeway-cni/causeway/e2e/bench/floor-empty
 	github.com/causeway-cni/causeway/e2e/bench/floor-veth
 	github.com/causeway-cni/causeway/e2e/cluster/workload
@@ -36,6 +37,7 @@ require (
 	golang.org/x/sys v0.51.0
 	google.golang.org/grpc v1.84.0
 	k8s.io/cri-api v0.37.0
+	sigs.k8s.io/yaml v1.6.0
 )
 
 require (

@@ -20,7 +20,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/agent"
 	"github.com/causeway-cni/causeway/internal/buildinfo"
-	"github.com/causeway-cni/causeway/internal/pluginlog"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 )
 
 func main() {

@@ -6,11 +6,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/causeway-cni/causeway/internal/fleet"
+	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 )
 
 // registerSource adds the flags that name a cluster.
-func registerSource(cmd *cobra.Command, s *fleet.Source) {
+func registerSource(cmd *cobra.Command, s *cluster.Source) {
 	cmd.Flags().StringVar(&s.Kubeconfig, "kubeconfig", "", "the kubeconfig file (default: as kubectl)")
 	cmd.Flags().StringVar(&s.Context, "context", "", "the kubeconfig's context (default: its current one)")
 	cmd.Flags().StringVarP(&s.Namespace, "namespace", "n", "", "the agents' namespace (default: that of their pods, else causeway-system)")

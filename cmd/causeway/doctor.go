@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/causeway-cni/causeway/conflist"
-	"github.com/causeway-cni/causeway/internal/doctor"
+	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
 )
 
 func init() { commands = append(commands, doctorCommand) }

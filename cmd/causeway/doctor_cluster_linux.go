@@ -7,39 +7,39 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/causeway-cni/causeway/internal/fleet"
+	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 )
 
 func init() { doctorModes = append(doctorModes, doctorCluster) }
 
 func doctorCluster(cmd *cobra.Command) {
-	var near, far fleet.Source
+	var near, far cluster.Source
 	cmd.Example += "\n  causeway doctor --cluster\n  causeway doctor --cluster --context lab-s --peer-context lab-t"
 	addClusterMode(cmd, "examine every node of a Kubernetes cluster, through its API", func() {
 		registerSource(cmd, &near)
 		cmd.Flags().StringVar(&far.Kubeconfig, "peer-kubeconfig", "", "the kubeconfig of a peer cluster, to compare the two sides of the link")
 		cmd.Flags().StringVar(&far.Context, "peer-context", "", "the context of a peer cluster, to compare the two sides of the link")
 	}, func(out output) error {
-		c, err := fleet.Read(cmd.Context(), near)
+		c, err := cluster.Read(cmd.Context(), near)
 		if err != nil {
 			return err
 		}
-		var other *fleet.Cluster
+		var other *cluster.Cluster
 		if far.Kubeconfig != "" || far.Context != "" {
 			far.Kubeconfig = cmp.Or(far.Kubeconfig, near.Kubeconfig)
-			if other, err = fleet.Read(cmd.Context(), far); err != nil {
+			if other, err = cluster.Read(cmd.Context(), far); err != nil {
 				return fmt.Errorf("the peer: %w", err)
 			}
 			if other.Name == c.Name { // kubeadm calls every cluster "kubernetes"
 				other.Name += " (the peer)"
 			}
 		}
-		d := fleet.Diagnose(c, other)
+		d := cluster.Diagnose(c, other)
 		return out.report(cmd, d, d.Healthy(), func(w io.Writer) { printClusterDiagnosis(w, d) })
 	})
 }
 
-func printClusterDiagnosis(w io.Writer, d fleet.Diagnosis) {
+func printClusterDiagnosis(w io.Writer, d cluster.Diagnosis) {
 	fmt.Fprintf(w, "Cluster:\t%s\nNodes:\t%d, of which %d have reported\nPeers:\t%d\n", printable(d.Cluster), d.Nodes, d.Reports, d.Peers)
 	for _, p := range d.Pools {
 		fmt.Fprintf(w, "EgressPool %s:\t%d allocated, %d hosted\n", p.Name, p.Allocated, p.Hosted)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/causeway-cni/causeway/internal/pluginlog"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 )
 
 // commands holds the subcommands. Each file adds its own, so that those of one

@@ -3,7 +3,7 @@ package main
 import (
 	"net/netip"
 
-	"github.com/causeway-cni/causeway/internal/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 	"github.com/causeway-cni/causeway/pkg/remap"
 )

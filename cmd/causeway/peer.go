@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/causeway-cni/causeway/internal/filelock"
+	"github.com/causeway-cni/causeway/internal/file/filelock"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
-	"github.com/causeway-cni/causeway/internal/fleet"
+	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
@@ -19,9 +19,9 @@ func init() { peerCommands = append(peerCommands, peerExportCommand) }
 
 // peerExport holds the flags of peer export.
 type peerExport struct {
-	source                  fleet.Source
+	source                  cluster.Source
 	out                     output
-	offer                   fleet.Offer
+	offer                   cluster.Offer
 	gateways, theirGateways string
 	addresses               []string
 }
@@ -105,7 +105,7 @@ func parseSelector(flag, text string) (*metav1.LabelSelector, error) {
 }
 
 func (e *peerExport) run(cmd *cobra.Command) error {
-	c, err := fleet.Read(cmd.Context(), e.source)
+	c, err := cluster.Read(cmd.Context(), e.source)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (e *peerExport) run(cmd *cobra.Command) error {
 			return usagef("the cluster's name in the kubeconfig, %q, cannot name a Peer: give a NAME", c.Name)
 		}
 	}
-	p, warnings, err := fleet.Export(c, e.offer)
+	p, warnings, err := cluster.Export(c, e.offer)
 	if err != nil {
 		return err
 	}

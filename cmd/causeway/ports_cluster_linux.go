@@ -6,18 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 	"github.com/causeway-cni/causeway/internal/egress"
-	"github.com/causeway-cni/causeway/internal/fleet"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 func init() { portsModes = append(portsModes, portsCluster) }
 
 func portsCluster(cmd *cobra.Command) {
-	var source fleet.Source
+	var source cluster.Source
 	cmd.Example += "\n  causeway ports --cluster"
 	addClusterMode(cmd, "list them for a Kubernetes cluster's agents and Peers", func() { registerSource(cmd, &source) }, func(out output) error {
-		c, err := fleet.Read(cmd.Context(), source)
+		c, err := cluster.Read(cmd.Context(), source)
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func portsCluster(cmd *cobra.Command) {
 }
 
 // agentOpenings covers every agent, so during a rollout it has the old ports and the new.
-func agentOpenings(c *fleet.Cluster) (openings []opening) {
+func agentOpenings(c *cluster.Cluster) (openings []opening) {
 	add := func(o opening) {
 		if !slices.ContainsFunc(openings, func(have opening) bool {
 			return have.For == o.For && have.Protocol == o.Protocol && have.Port == o.Port

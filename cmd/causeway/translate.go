@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/causeway-cni/causeway/internal/trace"
+	"github.com/causeway-cni/causeway/internal/diagnose/trace"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 

@@ -7,7 +7,7 @@ import (
 )
 
 func TestV1RecordOpensWhole(t *testing.T) {
-	const path = "../../internal/compat/testdata/v1/install.record"
+	const path = "../../e2e/compat/testdata/v1/install.record"
 	want, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)

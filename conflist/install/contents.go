@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/causeway-cni/causeway/conflist"
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // contents are the files of the config directory that a runtime considers, in its order.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 )
 
 // No runtime loads a name that ends in one of these. A file is set aside inside

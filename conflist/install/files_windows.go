@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/filelock"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
 )
 
 const exeSuffix = ".exe"

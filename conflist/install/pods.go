@@ -7,7 +7,7 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
-	"github.com/causeway-cni/causeway/internal/cnicache"
+	"github.com/causeway-cni/causeway/internal/cni/cnicache"
 )
 
 // runningPods names the pods whose chain matches.

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/causeway-cni/causeway/internal/atomicfile"
-	"github.com/causeway-cni/causeway/internal/jsonfile"
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/file/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // The records' names differ because both directories may be the same one.

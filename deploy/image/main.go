@@ -9,12 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-
-	"github.com/causeway-cni/causeway/internal/imagefile"
 )
 
 func main() {
-	image := imagefile.Image{Entrypoint: "/usr/bin/causeway-agent"}
+	var image Image
+	flag.StringVar(&image.Entrypoint, "entrypoint", "/usr/bin/causeway-agent", "the program that a container runs")
 	flag.StringVar(&image.Name, "name", "", "the image's name and tag")
 	flag.StringVar(&image.Architecture, "arch", runtime.GOARCH, "the architecture of its programs")
 	version := flag.String("version", "devel", "the version of its programs")
@@ -35,8 +34,8 @@ func main() {
 	}
 }
 
-func pack(image imagefile.Image, root fs.FS, output string) error {
-	image.Files = map[string]imagefile.File{}
+func pack(image Image, root fs.FS, output string) error {
+	image.Files = map[string]File{}
 	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -46,7 +45,7 @@ func pack(image imagefile.Image, root fs.FS, output string) error {
 			return err
 		}
 		data, err := fs.ReadFile(root, name)
-		image.Files["/"+name] = imagefile.File{Data: data, Executable: info.Mode()&0o100 != 0}
+		image.Files["/"+name] = File{Data: data, Executable: info.Mode()&0o100 != 0}
 		return err
 	})
 	if err != nil {

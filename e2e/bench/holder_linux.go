@@ -8,7 +8,7 @@ import (
 
 	"github.com/causeway-cni/causeway/e2e/cluster"
 	"github.com/causeway-cni/causeway/e2e/lab"
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 const twoSitePool = `

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/causeway-cni/causeway/e2e/lab"
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // AgentNamespace is the manifest's.

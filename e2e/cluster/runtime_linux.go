@@ -6,10 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 
 	"github.com/causeway-cni/causeway/e2e/lab"
-	"github.com/causeway-cni/causeway/internal/imagefile"
 )
 
 // WorkloadImage is on every node. It runs the program in the directory workload,
@@ -83,12 +81,20 @@ func workloadImage() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var archive bytes.Buffer
-	err = imagefile.Image{
-		Name: WorkloadImage, Architecture: runtime.GOARCH, Entrypoint: "/workload",
-		Files: map[string]imagefile.File{"/workload": {Data: program, Executable: true}},
-	}.Write(&archive)
-	return archive.Bytes(), err
+	root, err := os.MkdirTemp("", "workload")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(root)
+	if err := os.WriteFile(filepath.Join(root, "workload"), program, 0o755); err != nil {
+		return nil, err
+	}
+	archive := filepath.Join(root, "image.tar")
+	out, err := exec.Command("image", "-name", WorkloadImage, "-entrypoint", "/workload", "-root", root, "-o", archive).CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("pack the workload's image: %w: %s", err, out)
+	}
+	return os.ReadFile(archive)
 }
 
 // reportContainers treats the logs of the node's containers as a daemon's.

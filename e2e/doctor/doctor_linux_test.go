@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/causeway-cni/causeway/e2e/lab"
-	"github.com/causeway-cni/causeway/internal/doctor"
+	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

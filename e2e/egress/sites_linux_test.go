@@ -14,7 +14,7 @@ import (
 
 	"github.com/causeway-cni/causeway/e2e/cluster"
 	"github.com/causeway-cni/causeway/e2e/lab"
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // Site a has two entries with one label value. Its router, .241, is in no

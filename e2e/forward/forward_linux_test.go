@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/causeway-cni/causeway/e2e/lab"
-	"github.com/causeway-cni/causeway/internal/forward"
+	"github.com/causeway-cni/causeway/internal/kernel/forward"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

@@ -16,7 +16,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/causeway-cni/causeway/conflist"
-	"github.com/causeway-cni/causeway/internal/doctor"
+	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
 )
 
 // loaded is a network as a loader has it.

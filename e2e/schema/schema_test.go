@@ -18,7 +18,7 @@ import (
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
-const everyKey = "../../internal/compat/testdata/v1/peers.json"
+const everyKey = "../compat/testdata/v1/peers.json"
 
 func must[T any](v T, err error) T {
 	if err != nil {

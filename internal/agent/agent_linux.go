@@ -18,8 +18,8 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
 	"github.com/causeway-cni/causeway/internal/agent/pulse"
-	"github.com/causeway-cni/causeway/internal/api"
 	"github.com/causeway-cni/causeway/internal/egress"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // agent is what the loops share.

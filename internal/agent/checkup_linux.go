@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/api"
-	"github.com/causeway-cni/causeway/internal/doctor"
+	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // checkup runs the checks of causeway doctor on the node.

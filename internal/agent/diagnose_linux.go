@@ -9,9 +9,9 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/pulse"
-	"github.com/causeway-cni/causeway/internal/api"
-	"github.com/causeway-cni/causeway/internal/probe"
-	"github.com/causeway-cni/causeway/internal/tunnel"
+	"github.com/causeway-cni/causeway/internal/kernel/probe"
+	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 

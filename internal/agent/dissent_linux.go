@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // dissent is the other nodes that say they cannot reach a peer, so that the status

@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/internal/agent/gossip"
-	"github.com/causeway-cni/causeway/internal/agent/pools"
 	"github.com/causeway-cni/causeway/internal/agent/pulse"
-	"github.com/causeway-cni/causeway/internal/api"
 	"github.com/causeway-cni/causeway/internal/egress"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/pools"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 

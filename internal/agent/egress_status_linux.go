@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/causeway-cni/causeway/internal/agent/pools"
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/pools"
 )
 
 // leadEgress allocates addresses, and writes the pools' and namespaces' status,

@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/causeway-cni/causeway/internal/api"
-	"github.com/causeway-cni/causeway/internal/atomicfile"
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/file/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // syncKeys keeps on disk the WireGuard keys of the links that this node holds,

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 var (

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
-	"github.com/causeway-cni/causeway/internal/agent/peering"
-	"github.com/causeway-cni/causeway/internal/api"
-	"github.com/causeway-cni/causeway/internal/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/atomicfile"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/remap"
 )

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
-	"github.com/causeway-cni/causeway/internal/agent/peering"
 	"github.com/causeway-cni/causeway/internal/agent/pulse"
-	"github.com/causeway-cni/causeway/internal/api"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
 // reasonProbing is that of a peer whose first probes are under way.

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
-	"github.com/causeway-cni/causeway/internal/agent/peering"
-	"github.com/causeway-cni/causeway/internal/api"
 	"github.com/causeway-cni/causeway/internal/buildinfo"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
 // patience is how long a report waits for first probes, and for its content to

@@ -24,10 +24,10 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
-	"github.com/causeway-cni/causeway/internal/agent/peering"
 	"github.com/causeway-cni/causeway/internal/agent/pulse"
-	"github.com/causeway-cni/causeway/internal/api"
-	"github.com/causeway-cni/causeway/internal/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
 const (

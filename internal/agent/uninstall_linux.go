@@ -15,8 +15,8 @@ import (
 	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/conflist/install"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
-	"github.com/causeway-cni/causeway/internal/pluginlog"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
 )
 
 // Uninstall removes all that the agent has put on the node, turns ready, and waits

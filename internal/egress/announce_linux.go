@@ -11,7 +11,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/causeway-cni/causeway/internal/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
 // Announce tells the neighbours that this node has the addresses, which are

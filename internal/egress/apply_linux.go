@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/cnicache"
-	"github.com/causeway-cni/causeway/internal/conntrack"
-	"github.com/causeway-cni/causeway/internal/drift"
-	"github.com/causeway-cni/causeway/internal/forward"
-	"github.com/causeway-cni/causeway/internal/rtnl"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/cni/cnicache"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
+	"github.com/causeway-cni/causeway/internal/kernel/conntrack"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/forward"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 

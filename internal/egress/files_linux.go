@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/filelock"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
 )
 
 // plainFile lists the namespaces that have not opted in, one on each line. It

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/causeway-cni/causeway/internal/hop"
-	"github.com/causeway-cni/causeway/internal/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/primary"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 // paths is how this node reaches the others.
 type paths struct {
 	Plan
-	hops  map[netip.Prefix]hop.Hop // by pod CIDR
-	marks map[string]uint8         // of the holders in use
+	hops  map[netip.Prefix]primary.Hop // by pod CIDR
+	marks map[string]uint8             // of the holders in use
 }
 
 // findPaths keeps the marks of the last run, so that routes and rules need not
@@ -31,7 +31,7 @@ func (a *applier) findPaths() (*paths, error) {
 	if len(a.Claims) == 0 {
 		return p, nil
 	}
-	finder, err := hop.NewFinder(a.conn, a.Cluster)
+	finder, err := primary.NewFinder(a.conn, a.Cluster)
 	if err == nil {
 		p.hops, err = finder.ByPodCIDR()
 	}
@@ -63,13 +63,13 @@ func (a *applier) findPaths() (*paths, error) {
 	return p, err
 }
 
-func (p *paths) hopTo(node string, v6 bool) (hop.Hop, bool) {
+func (p *paths) hopTo(node string, v6 bool) (primary.Hop, bool) {
 	for _, cidr := range p.Nodes[node] {
 		if h, ok := p.hops[cidr]; ok && cidr.Addr().Is6() == v6 {
 			return h, true
 		}
 	}
-	return hop.Hop{}, false
+	return primary.Hop{}, false
 }
 
 // way takes for each family the first address that can be used from here.

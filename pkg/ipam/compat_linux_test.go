@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/causeway-cni/causeway/internal/compat"
+	"github.com/causeway-cni/causeway/internal/cni/cnitest"
 )
 
 func TestV1ConfigOpensWhole(t *testing.T) {
-	c, err := parseConfig(compat.FirstPlugin(t, "../../internal/compat/testdata/v1/linux.conflist"))
+	c, err := parseConfig(cnitest.FirstPlugin(t, "../../e2e/compat/testdata/v1/linux.conflist"))
 	if err != nil {
 		t.Fatal(err)
 	}

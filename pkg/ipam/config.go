@@ -13,7 +13,7 @@ import (
 	"github.com/containernetworking/cni/pkg/utils"
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/pkg/flannel"
 	"github.com/causeway-cni/causeway/pkg/lease"
 	"github.com/causeway-cni/causeway/pkg/prefix"

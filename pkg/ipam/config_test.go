@@ -9,7 +9,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/skel"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 )
 
 func withIPAM(keys string) []byte {

@@ -9,7 +9,7 @@ import (
 
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/containernetworking/cni/pkg/types"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // readResolvConf returns the settings of a resolv.conf, and none for no path.

@@ -17,7 +17,7 @@ func TestV1StoreOpensWhole(t *testing.T) {
 		Path, Content string
 		Written       int64
 	}
-	data, err := os.ReadFile("../../internal/compat/testdata/v1/leases.json")
+	data, err := os.ReadFile("../../e2e/compat/testdata/v1/leases.json")
 	if err := errors.Join(err, json.Unmarshal(data, &files)); err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/pluginlog"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 )
 
 // snapshot is the whole store as it should be, with what it takes to make the

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/filelock"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/filelock"
 )
 
 const cursorPrefix = "last_reserved_ip."

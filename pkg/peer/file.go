@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/causeway-cni/causeway/internal/atomicfile"
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/jsonfile"
-	"github.com/causeway-cni/causeway/internal/textfile"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 
 	"github.com/containernetworking/cni/pkg/utils"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/jsonfile"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 

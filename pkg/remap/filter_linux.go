@@ -4,9 +4,9 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/causeway-cni/causeway/internal/hop"
-	"github.com/causeway-cni/causeway/internal/nft"
-	"github.com/causeway-cni/causeway/internal/tc"
+	"github.com/causeway-cni/causeway/internal/kernel/nft"
+	"github.com/causeway-cni/causeway/internal/kernel/tc"
+	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
@@ -72,7 +72,7 @@ func (p *plan) guestFilters(sites []*site) tc.Filters {
 			if !st.shared || !st.cluster { // or a flush would cut off our own pods
 				gate(true, n.Remote)
 			}
-			relayed := slices.ContainsFunc(*st.relays.of(n.Mapped.Addr().Is6()), func(h hop.Hop) bool { return h.Dev == st.dev || st.ethernet }) // which may carry a VLAN
+			relayed := slices.ContainsFunc(*st.relays.of(n.Mapped.Addr().Is6()), func(h primary.Hop) bool { return h.Dev == st.dev || st.ethernet }) // which may carry a VLAN
 			genuine := slices.ContainsFunc(sites, func(other *site) bool {
 				return slices.ContainsFunc(other.Networks, func(o peer.Network) bool { return o.Remote.Overlaps(n.Mapped) })
 			})

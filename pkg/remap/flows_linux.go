@@ -6,7 +6,7 @@ import (
 
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/conntrack"
+	"github.com/causeway-cni/causeway/internal/kernel/conntrack"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/drift"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 

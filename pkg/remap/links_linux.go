@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/forward"
-	"github.com/causeway-cni/causeway/internal/rtnl"
-	"github.com/causeway-cni/causeway/internal/tunnel"
+	"github.com/causeway-cni/causeway/internal/kernel/forward"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 

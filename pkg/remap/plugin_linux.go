@@ -12,13 +12,13 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/cniresult"
-	"github.com/causeway-cni/causeway/internal/drift"
-	"github.com/causeway-cni/causeway/internal/plugin"
-	"github.com/causeway-cni/causeway/internal/pluginlog"
-	"github.com/causeway-cni/causeway/internal/rtnl"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cniresult"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
 // call is an ADD or a CHECK.

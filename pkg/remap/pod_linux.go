@@ -14,10 +14,10 @@ import (
 	"github.com/vishvananda/netns"
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/drift"
-	"github.com/causeway-cni/causeway/internal/pluginlog"
-	"github.com/causeway-cni/causeway/internal/rtnl"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
 // attachment is one interface of a pod. ADD records it, so that a later change

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/buildinfo"
-	"github.com/causeway-cni/causeway/internal/filelock"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/hop"
-	"github.com/causeway-cni/causeway/internal/rtnl"
-	"github.com/causeway-cni/causeway/internal/tunnel"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
+	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
@@ -49,12 +49,12 @@ type site struct {
 
 // placement is what the node decides about a site.
 type placement struct {
-	dev     string              // the link's device; empty if this node does not hold the link
-	mtu     int                 // 0 if the peer cannot be reached
-	through byFamily[hop.Hop]   // the gateway that our own packets take; zero for dev
-	standby byFamily[bool]      // this node is a gateway, and through comes before it
-	relays  byFamily[[]hop.Hop] // every other gateway, whatever their order
-	foreign                     // for a route peer
+	dev     string                  // the link's device; empty if this node does not hold the link
+	mtu     int                     // 0 if the peer cannot be reached
+	through byFamily[primary.Hop]   // the gateway that our own packets take; zero for dev
+	standby byFamily[bool]          // this node is a gateway, and through comes before it
+	relays  byFamily[[]primary.Hop] // every other gateway, whatever their order
+	foreign                         // for a route peer
 }
 
 // surveyor reads the node.
@@ -62,7 +62,7 @@ type surveyor struct {
 	conn  *rtnl.Conn
 	local []netip.Prefix
 	addrs []rtnl.Addr
-	hops  *hop.Finder // made on first use
+	hops  *primary.Finder // made on first use
 }
 
 // survey makes the plan for s. podSubnets are those of a pod being added, which
@@ -151,9 +151,9 @@ func (v *surveyor) holds(addr netip.Addr) bool {
 	return slices.ContainsFunc(v.addrs, func(a rtnl.Addr) bool { return a.Addr() == addr })
 }
 
-func (v *surveyor) finder() (f *hop.Finder, err error) {
+func (v *surveyor) finder() (f *primary.Finder, err error) {
 	if v.hops == nil {
-		v.hops, err = hop.NewFinder(v.conn, v.local)
+		v.hops, err = primary.NewFinder(v.conn, v.local)
 	}
 	return v.hops, err
 }
@@ -290,7 +290,7 @@ func (v *surveyor) placeGateways(st *site, v6 bool) error {
 			st.mtu = min(h.MTU, cmp.Or(st.mtu, st.MTU, h.MTU))
 		}
 	}
-	slices.SortFunc(*relays, func(a, b hop.Hop) int { return a.Via.Compare(b.Via) })
+	slices.SortFunc(*relays, func(a, b primary.Hop) int { return a.Via.Compare(b.Via) })
 	if !chosen && st.fault == nil {
 		st.fault = fmt.Errorf("gateways: none of %v is on a subnet or overlay of this node that carries %s: list an address of that family for each gateway", st.Gateways, familyName(v6))
 	}

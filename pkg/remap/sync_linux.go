@@ -7,13 +7,13 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/drift"
-	"github.com/causeway-cni/causeway/internal/forward"
-	"github.com/causeway-cni/causeway/internal/nft"
-	"github.com/causeway-cni/causeway/internal/rtnl"
-	"github.com/causeway-cni/causeway/internal/tc"
-	"github.com/causeway-cni/causeway/internal/tunnel"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/forward"
+	"github.com/causeway-cni/causeway/internal/kernel/nft"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tc"
+	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 

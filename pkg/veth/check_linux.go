@@ -10,7 +10,7 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 )
 
 // Check is the CHECK verb: it compares the pod, the node and the lease with what

@@ -10,9 +10,9 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"github.com/containernetworking/cni/pkg/utils"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/cniresult"
-	"github.com/causeway-cni/causeway/internal/jsonfile"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cniresult"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/vishvananda/netlink"
 
-	"github.com/causeway-cni/causeway/internal/plugin"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 )
 
 // Del is the DEL verb. It removes the link first and releases the addresses

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/internal/buildinfo"
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/forward"
-	"github.com/causeway-cni/causeway/internal/nft"
-	"github.com/causeway-cni/causeway/internal/xtables"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/kernel/forward"
+	"github.com/causeway-cni/causeway/internal/kernel/iptables"
+	"github.com/causeway-cni/causeway/internal/kernel/nft"
 )
 
 // The priorities that nft calls raw and srcnat.
@@ -23,14 +23,14 @@ type firewall struct {
 	owner   string
 	table   nft.Table
 	accepts []forward.Rule
-	nat     map[bool]xtables.Chain // by whether it is for IPv6
+	nat     map[bool]iptables.Chain // by whether it is for IPv6
 }
 
 func planFirewall(n network, state nodeState) firewall {
-	f := firewall{source: state, owner: n.owner(), table: nft.Table{Family: nft.Inet, Name: n.owner()}, nat: map[bool]xtables.Chain{}}
+	f := firewall{source: state, owner: n.owner(), table: nft.Table{Family: nft.Inet, Name: n.owner()}, nat: map[bool]iptables.Chain{}}
 	var masquerade []nft.Rule
 	for _, ipv6 := range []bool{false, true} {
-		chain := xtables.Chain{Hook: xtables.Postrouting, Owner: f.owner}
+		chain := iptables.Chain{Hook: iptables.Postrouting, Owner: f.owner}
 		if sources, exempt := state.masqueraded(ipv6); len(sources) > 0 {
 			all := netip.PrefixFrom(sources[0].Addr(), 0).Masked()
 			f.accepts = append(f.accepts, forward.Rule{In: hostEndPrefix + "+", Src: all}, forward.Rule{Out: hostEndPrefix + "+", Dst: all})
@@ -104,7 +104,7 @@ func iptablesMasquerade(sources, exempt []netip.Prefix) []string {
 // feasible refuses a plan that needs a program which the node lacks.
 func (f firewall) feasible() error {
 	for ipv6, chain := range f.nat {
-		if len(chain.Rules) > 0 && !xtables.Default(ipv6).Installed() {
+		if len(chain.Rules) > 0 && !iptables.Default(ipv6).Installed() {
 			return cnierr.Config("ipMasqBackend: %q needs iptables and ip6tables on the node: install them, or write %q", backendIPTables, backendNFTables)
 		}
 	}
@@ -118,7 +118,7 @@ func (f firewall) inPlace(memo string) bool {
 		return false
 	}
 	for ipv6, chain := range f.nat {
-		if len(chain.Rules) > 0 && !slices.ContainsFunc(xtables.Backends(ipv6), func(b xtables.Backend) bool {
+		if len(chain.Rules) > 0 && !slices.ContainsFunc(iptables.Backends(ipv6), func(b iptables.Backend) bool {
 			state, err := b.Probe(chain)
 			return err == nil && state.Current
 		}) {
@@ -151,14 +151,14 @@ func (f firewall) tableInPlace(memo string) bool {
 // apply adds masquerade to one backend before it takes it from another.
 func (f firewall) apply() error {
 	type change struct {
-		xtables.Backend
-		chain xtables.Chain
+		iptables.Backend
+		chain iptables.Chain
 	}
 	var removals []change
 	for ipv6, chain := range f.nat {
-		for _, b := range xtables.Backends(ipv6) {
-			if len(chain.Rules) == 0 || b != xtables.Default(ipv6) {
-				removals = append(removals, change{b, xtables.Chain{Hook: chain.Hook, Owner: chain.Owner}})
+		for _, b := range iptables.Backends(ipv6) {
+			if len(chain.Rules) == 0 || b != iptables.Default(ipv6) {
+				removals = append(removals, change{b, iptables.Chain{Hook: chain.Hook, Owner: chain.Owner}})
 			} else if err := b.Write(chain); err != nil {
 				return err
 			}
@@ -189,7 +189,7 @@ func (f firewall) diff() ([]string, error) {
 		if len(f.nat[ipv6].Rules) == 0 {
 			continue
 		}
-		b := xtables.Default(ipv6)
+		b := iptables.Default(ipv6)
 		intact, err := b.Intact(f.nat[ipv6])
 		if err != nil {
 			return nil, err

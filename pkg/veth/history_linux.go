@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/causeway-cni/causeway/internal/conntrack"
+	"github.com/causeway-cni/causeway/internal/kernel/conntrack"
 )
 
 // quarantine is how long after a pod's DEL others' rules, such as a Service's,

@@ -14,12 +14,12 @@ import (
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/drift"
-	"github.com/causeway-cni/causeway/internal/filelock"
-	"github.com/causeway-cni/causeway/internal/forward"
-	"github.com/causeway-cni/causeway/internal/pluginlog"
-	"github.com/causeway-cni/causeway/internal/rundir"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
+	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/rundir"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/forward"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/causeway-cni/causeway/internal/atomicfile"
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 )
 
 // nodeState describes what a network has on the node. The last one applied is

@@ -5,8 +5,8 @@ package main
 import (
 	"github.com/containernetworking/cni/pkg/skel"
 
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/internal/egress"
-	"github.com/causeway-cni/causeway/internal/plugin"
 )
 
 func main() {

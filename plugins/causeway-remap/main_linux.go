@@ -5,7 +5,7 @@ package main
 import (
 	"github.com/containernetworking/cni/pkg/skel"
 
-	"github.com/causeway-cni/causeway/internal/plugin"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/pkg/remap"
 )
 

@@ -4,7 +4,7 @@ package main
 import (
 	"github.com/containernetworking/cni/pkg/skel"
 
-	"github.com/causeway-cni/causeway/internal/plugin"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/pkg/veth"
 )
 

@@ -3,8 +3,8 @@
 package main
 
 import (
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
-	"github.com/causeway-cni/causeway/internal/plugin"
 	"github.com/causeway-cni/causeway/windows/hns"
 )
 

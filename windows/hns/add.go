@@ -10,10 +10,10 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/drift"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
-	"github.com/causeway-cni/causeway/internal/pluginlog"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
 
 // maxAttempts bounds the addresses that one ADD offers to HNS.

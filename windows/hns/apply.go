@@ -1,6 +1,6 @@
 package hns
 
-import "github.com/causeway-cni/causeway/internal/drift"
+import "github.com/causeway-cni/causeway/internal/kernel/drift"
 
 // Report is the outcome of making the node match a config.
 type Report struct {

@@ -9,10 +9,10 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/drift"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
-	"github.com/causeway-cni/causeway/internal/jsonfile"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
 
 // check fails unless the pod has the endpoint, lease and routes that ADD would give it now.

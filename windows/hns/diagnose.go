@@ -11,10 +11,10 @@ import (
 
 	"github.com/containernetworking/cni/pkg/skel"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
-	"github.com/causeway-cni/causeway/internal/jsonfile"
-	"github.com/causeway-cni/causeway/internal/textfile"
 )
 
 // What Windows requires of flannel's VXLAN.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/skel"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/pkg/lease"
 )

@@ -9,9 +9,9 @@ import (
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/containernetworking/cni/pkg/types"
 
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
+	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
-	"github.com/causeway-cni/causeway/internal/plugin"
-	"github.com/causeway-cni/causeway/internal/pluginlog"
 	"github.com/causeway-cni/causeway/pkg/ipam"
 	"github.com/causeway-cni/causeway/pkg/lease"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
-	"github.com/causeway-cni/causeway/internal/jsonfile"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/atomicfile"
-	"github.com/causeway-cni/causeway/internal/cnierr"
-	"github.com/causeway-cni/causeway/internal/filelock"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/filelock"
 )
 
 // record is what a network's last sync leaves on disk, where it outlives a reboot.

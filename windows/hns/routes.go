@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/causeway-cni/causeway/internal/drift"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
 
 // syncRoutes makes the node's routes match the remotes, and adds to the plan's

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/pkg/flannel"
 	"github.com/causeway-cni/causeway/pkg/prefix"

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/causeway-cni/causeway/internal/drift"
-	"github.com/causeway-cni/causeway/internal/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
 // metric tells these routes from Causeway's others.

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// An Image is a Linux image of one layer, with no base. Its archive has the format
+// of "docker save", which Docker, Podman, ctr, crane and skopeo all read. It holds
+// no time and no owner, so the same files give the same bytes.
+type Image struct {
+	Name         string // with its tag
+	Architecture string // as GOARCH
+	Entrypoint   string
+	Labels       map[string]string
+	Files        map[string]File // by absolute path
+}
+
+// A File is a regular file.
+type File struct {
+	Data       []byte
+	Executable bool
+}
+
+type config struct {
+	Architecture string `json:"architecture"`
+	OS           string `json:"os"`
+	Config       struct {
+		Entrypoint []string
+		Labels     map[string]string `json:",omitempty"`
+	} `json:"config"`
+	RootFS struct {
+		Type    string   `json:"type"`
+		DiffIDs []string `json:"diff_ids"`
+	} `json:"rootfs"`
+}
+
+type manifest struct {
+	Config   string
+	RepoTags []string
+	Layers   []string
+}
+
+// Write writes the archive.
+func (im Image) Write(w io.Writer) error {
+	if !strings.Contains(path.Base(im.Name), ":") {
+		return fmt.Errorf("the image name %q has no tag: write it as NAME:TAG", im.Name)
+	}
+	if !im.Files[im.Entrypoint].Executable {
+		return fmt.Errorf("the entrypoint %s is not among the image's programs", im.Entrypoint)
+	}
+	var layer bytes.Buffer
+	if err := writeTar(&layer, im.Files); err != nil {
+		return err
+	}
+
+	c := config{Architecture: im.Architecture, OS: "linux"}
+	c.Config.Entrypoint, c.Config.Labels = []string{im.Entrypoint}, im.Labels
+	c.RootFS.Type, c.RootFS.DiffIDs = "layers", []string{fmt.Sprintf("sha256:%x", sha256.Sum256(layer.Bytes()))}
+	configJSON, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	configName := fmt.Sprintf("%x.json", sha256.Sum256(configJSON))
+	manifestJSON, err := json.Marshal([]manifest{{Config: configName, RepoTags: []string{im.Name}, Layers: []string{"layer.tar"}}})
+	if err != nil {
+		return err
+	}
+	return writeTar(w, map[string]File{
+		"/layer.tar":     {Data: layer.Bytes()},
+		"/" + configName: {Data: configJSON},
+		"/manifest.json": {Data: manifestJSON},
+	})
+}
+
+func writeTar(w io.Writer, files map[string]File) error {
+	headers := map[string]*tar.Header{}
+	for name, f := range files {
+		if !path.IsAbs(name) {
+			return fmt.Errorf("%q is not an absolute path", name)
+		}
+		headers[name] = &tar.Header{Typeflag: tar.TypeReg, Name: name[1:], Mode: 0o644, Size: int64(len(f.Data))}
+		if f.Executable {
+			headers[name].Mode = 0o755
+		}
+		for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+			headers[dir] = &tar.Header{Typeflag: tar.TypeDir, Name: dir[1:] + "/", Mode: 0o755}
+		}
+	}
+	archive := tar.NewWriter(w)
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		if err := archive.WriteHeader(headers[name]); err != nil {
+			return err
+		}
+		if _, err := archive.Write(files[name].Data); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}

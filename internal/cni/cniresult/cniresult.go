@@ -1,0 +1,72 @@
+// Package cniresult reads and prints CNI results. For CNI 1 it does so in one
+// pass, where the library takes three and a map: every pod pays for those.
+package cniresult
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+
+	"github.com/containernetworking/cni/pkg/types"
+	types100 "github.com/containernetworking/cni/pkg/types/100"
+	"github.com/containernetworking/cni/pkg/types/create"
+
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+)
+
+func isCurrent(version string) bool { return version == "1.0.0" || version == "1.1.0" }
+
+// Parse takes a result that names no version to be of the given one.
+func Parse(version string, data []byte) (*types100.Result, error) {
+	result := &types100.Result{}
+	err := json.Unmarshal(data, result)
+	if result.CNIVersion = cmp.Or(result.CNIVersion, version); err != nil || isCurrent(result.CNIVersion) {
+		return result, err
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil || fields == nil {
+		return nil, errors.New("it is not a JSON object")
+	}
+	fields["cniVersion"], _ = json.Marshal(result.CNIVersion)
+	data, _ = json.Marshal(fields)
+	older, err := create.CreateFromBytes(data)
+	if err != nil {
+		return nil, err
+	}
+	return types100.NewResultFromResult(older)
+}
+
+// Chained holds the keys by which a chained plugin's config hands it a result.
+type Chained struct {
+	CNIVersion string           `json:"cniVersion"`
+	PrevResult *json.RawMessage `json:"prevResult"`
+}
+
+// Previous returns the result of the plugins before the named one.
+func (c Chained) Previous(plugin string) (*types100.Result, error) {
+	if c.PrevResult == nil {
+		return nil, cnierr.Config("prevResult: missing: put %s in a conflist, after an interface plugin such as causeway-veth", plugin)
+	}
+	result, err := Parse(c.CNIVersion, *c.PrevResult)
+	if err != nil {
+		return nil, cnierr.Config("prevResult: %w", err)
+	}
+	return result, nil
+}
+
+// Print writes result to standard output, in the given version.
+func Print(result *types100.Result, version string) error {
+	if !isCurrent(version) {
+		return types.PrintResult(result, version)
+	}
+	type plain types100.Result // without the library's MarshalJSON
+	out := struct {
+		plain
+		DNS *types.DNS `json:"dns,omitempty"`
+	}{plain: plain(*result)}
+	if out.CNIVersion = version; !result.DNS.IsEmpty() {
+		out.DNS = &result.DNS
+	}
+	return json.NewEncoder(os.Stdout).Encode(out)
+}

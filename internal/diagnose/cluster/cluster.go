@@ -1,0 +1,128 @@
+// Package cluster judges a whole Kubernetes cluster by what its API holds: the
+// Nodes, the agents' reports and the Peers. Read takes a snapshot; everything
+// else is a pure function of one.
+package cluster
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+// Cluster is a snapshot.
+type Cluster struct {
+	// Name is the cluster's in the kubeconfig.
+	Name string
+	// Nodes are in order of name, which is the order in which gateways are preferred.
+	Nodes       []*Node
+	Peers       []api.Peer
+	EgressPools []api.EgressPool
+	// Installed says that the API knows Causeway's resources.
+	Installed bool
+	// Namespace is the agents'.
+	Namespace string
+	// Agents holds the state of each node's agent pod. It is nil if pods could not be read.
+	Agents map[string]Agent
+	// Keys holds the public keys of the Secrets in Namespace, by Secret and then
+	// by entry; an entry that is no key has "". It is nil if they were not read.
+	Keys map[string]map[string]string
+	// Unread says why parts of the snapshot are missing.
+	Unread []error
+}
+
+// Node is what matters here of a Kubernetes Node.
+type Node struct {
+	Name, ProviderID         string
+	Labels                   map[string]string
+	InternalIPs, ExternalIPs []netip.Addr
+	PodCIDRs                 []netip.Prefix
+	// Down is set if the node's Ready condition is Unknown: its kubelet is silent.
+	Down bool
+	// Uninitialized is set while the node waits for a cloud controller.
+	Uninitialized bool
+	// Report is nil if no agent has written one.
+	Report *api.NodeStatus
+}
+
+// Agent is an agent's pod.
+type Agent struct {
+	Running, Ready bool
+	// State is the pod's phase, or why its container waits.
+	State string
+	// MetricsPort is 0 if it serves no metrics.
+	MetricsPort int
+}
+
+func (n *Node) isWindows() bool { return n.Labels["kubernetes.io/os"] == "windows" }
+
+func (n *Node) has(address string) bool {
+	addr, err := netip.ParseAddr(address)
+	return err == nil && (slices.Contains(n.InternalIPs, addr) || slices.Contains(n.ExternalIPs, addr))
+}
+
+// where returns the nodes that pass a test.
+func (c *Cluster) where(test func(*Node) bool) []*Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !test(n) })
+}
+
+func (c *Cluster) node(name string) *Node {
+	if i, found := slices.BinarySearchFunc(c.Nodes, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) }); found {
+		return c.Nodes[i]
+	}
+	return nil
+}
+
+// holders returns the nodes that hold a link with the given gateway selector.
+func (c *Cluster) holders(gateways *metav1.LabelSelector) []*Node {
+	selector := labels.Everything()
+	if gateways != nil {
+		var err error
+		if selector, err = metav1.LabelSelectorAsSelector(gateways); err != nil {
+			return nil
+		}
+	}
+	return c.matching(selector)
+}
+
+func (c *Cluster) matching(selector labels.Selector) []*Node {
+	return c.where(func(n *Node) bool { return !n.isWindows() && selector.Matches(labels.Set(n.Labels)) })
+}
+
+// publicKey returns the key that a node takes from a Secret, or "".
+func (c *Cluster) publicKey(secret string, n *Node) string {
+	if key, own := c.Keys[secret][n.Name]; own {
+		return key
+	}
+	return c.Keys[secret][api.DefaultKeyEntry]
+}
+
+// inForce returns the spec that the agents use, which during a refused edit is an earlier one.
+func inForce(p api.Peer) api.PeerSpec {
+	if p.Status.Accepted != nil {
+		return *p.Status.Accepted
+	}
+	return p.Spec
+}
+
+func names(nodes []*Node) []string {
+	out := make([]string, len(nodes))
+	for i, n := range nodes {
+		out[i] = n.Name
+	}
+	return out
+}
+
+// list writes items for a sentence. A finding has them all in its other fields.
+func list(items []string) string {
+	const most = 5
+	if len(items) > most+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}

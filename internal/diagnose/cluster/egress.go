@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+// Pool counts an EgressPool's addresses.
+type Pool struct {
+	Name      string `json:"name"`
+	Allocated int    `json:"allocated"`
+	// Hosted counts those that the status says one node holds, and whose kubelet is not silent.
+	Hosted int `json:"hosted"`
+}
+
+func (c *Cluster) egress() (pools []Pool, findings []Finding) {
+	enabled := slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Report != nil && n.Report.Egress != nil })
+	for _, p := range c.EgressPools {
+		found := func(id, message, fix string) {
+			findings = append(findings, Finding{ID: id, Severity: Error, Message: fmt.Sprintf("the EgressPool %s: %s", p.Name, message), Fix: fix})
+		}
+		pool := Pool{Name: p.Name}
+		for _, n := range p.Status.Namespaces {
+			for _, a := range n.Addresses {
+				if pool.Allocated++; c.node(a.HostedBy) != nil && !c.node(a.HostedBy).Down {
+					pool.Hosted++
+				}
+			}
+		}
+		pools = append(pools, pool)
+		if !enabled {
+			found("egress-off", "no agent runs with --egress, so pods leave from their nodes' addresses", "set the chart's value egress.enabled")
+			continue
+		}
+		for _, kind := range []string{api.Accepted, api.Allocated} {
+			if condition := meta.FindStatusCondition(p.Status.Conditions, kind); condition != nil && condition.Message != "" {
+				found("egress-not-allocated", condition.Message, "edit the pool, or the namespace's annotation")
+			}
+		}
+		if pool.Hosted < pool.Allocated {
+			message := fmt.Sprintf("%d addresses are allocated and %d hosted", pool.Allocated, pool.Hosted)
+			if condition := meta.FindStatusCondition(p.Status.Conditions, api.Hosted); condition != nil && condition.Message != "" {
+				message += ": " + condition.Message
+			}
+			found("egress-not-hosted", message, "give each site a live node that matches the pool's nodeSelector and topologyLabel")
+		}
+	}
+	return pools, findings
+}

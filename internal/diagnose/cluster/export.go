@@ -1,0 +1,247 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// maxEndpoints is the limit of the Peer's schema.
+const maxEndpoints = 1024
+
+// Offer says how another cluster is to reach this one.
+type Offer struct {
+	// Name is what it will call this cluster.
+	Name string
+	// Gateways selects our nodes that hold the link, and TheirGateways its own. Nil means every node.
+	Gateways, TheirGateways *metav1.LabelSelector
+	// Secret, if set, makes the link WireGuard. It holds our keys, and one of the same name holds theirs.
+	Secret    string
+	VNI, Port int32
+	// Internal says that it reaches our nodes' InternalIPs.
+	Internal bool
+	// Addresses gives, by node, addresses that Kubernetes does not know of.
+	Addresses map[string]netip.Addr
+}
+
+// Export returns the Peer that the other cluster applies, and what its user should know.
+// It refuses one that cannot work.
+func Export(c *Cluster, o Offer) (p api.Peer, warnings []string, err error) {
+	local, err := c.localCIDRs()
+	if err != nil {
+		return p, nil, err
+	}
+	holders, err := c.exportable(o)
+	if err != nil {
+		return p, nil, err
+	}
+	addresses, warnings, err := c.addresses(holders, o)
+	if err != nil {
+		return p, nil, err
+	}
+	p.APIVersion, p.Kind, p.Name, p.Spec.GatewaySelector = api.GroupVersion.String(), "Peer", o.Name, o.TheirGateways
+	for _, cidr := range local {
+		p.Spec.Networks = append(p.Spec.Networks, api.Network{Remote: api.CIDR(cidr.String()), Mapped: api.Auto})
+	}
+	endpoints := make([]api.Endpoint, len(holders))
+	for i, n := range holders {
+		endpoints[i] = api.Endpoint{Address: api.Address(addresses[i].String()), Probe: api.Address(n.Report.SourceAddresses[0])}
+		if o.Gateways == nil {
+			if endpoints[i].Subnets, err = n.subnets(); err != nil {
+				return p, nil, err
+			}
+		}
+	}
+	if o.Secret == "" {
+		p.Spec.VXLAN = &api.VXLAN{VNI: o.VNI, Port: api.Port(o.Port), Endpoints: endpoints}
+	} else if p.Spec.WireGuard, err = c.wireGuard(holders, endpoints, o); err != nil {
+		return p, nil, err
+	}
+	return p, append(warnings, c.cautions(p.Spec, holders, o)...), validate(p)
+}
+
+// localCIDRs returns the pod and service CIDRs that the agents were given.
+func (c *Cluster) localCIDRs() ([]netip.Prefix, error) {
+	reporting := c.where(func(n *Node) bool { return n.Report != nil })
+	if len(reporting) == 0 {
+		return nil, fmt.Errorf("no agent has reported in cluster %s: install Causeway there, and wait until its pods are ready", c.Name)
+	}
+	of := func(n *Node) []string { return slices.Concat(n.Report.ClusterCIDRs, n.Report.ServiceCIDRs) }
+	for _, n := range reporting {
+		if first := reporting[0]; !slices.Equal(of(n), of(first)) {
+			return nil, fmt.Errorf("the agents disagree on the cluster's CIDRs: %s has %s, and %s has %s: finish the rollout", first.Name, of(first), n.Name, of(n))
+		}
+	}
+	return peer.ParseLocal(of(reporting[0]))
+}
+
+// exportable returns the nodes that will hold the link, if all of them can.
+func (c *Cluster) exportable(o Offer) ([]*Node, error) {
+	holders := c.holders(o.Gateways)
+	switch {
+	case len(holders) == 0 && o.Gateways != nil:
+		hint := "label the nodes that are to hold the link"
+		if node, label, found := c.misspeltLabel(o.Gateways); found {
+			hint = fmt.Sprintf("%s has %s, which is spelt differently", node, label)
+		}
+		return nil, fmt.Errorf("no Linux node matches %s: %s", metav1.FormatLabelSelector(o.Gateways), hint)
+	case len(holders) > maxEndpoints:
+		return nil, fmt.Errorf("%d nodes would hold the link, and a Peer takes %d: choose a few with --gateway-selector", len(holders), maxEndpoints)
+	}
+	silent := slices.DeleteFunc(slices.Clone(holders), func(n *Node) bool { return n.Report != nil && len(n.Report.SourceAddresses) > 0 })
+	if len(silent) > 0 {
+		return nil, fmt.Errorf("no agent has reported a probe address for %s: see causeway doctor --cluster", list(names(silent)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Addresses)) {
+		if !slices.Contains(holders, c.node(name)) {
+			return nil, fmt.Errorf("--address names %s, but the nodes that hold the link are %s", name, list(names(holders)))
+		}
+	}
+	return holders, nil
+}
+
+// addresses returns where the peer reaches each holder, all in one family.
+func (c *Cluster) addresses(holders []*Node, o Offer) (addresses []netip.Addr, warnings []string, err error) {
+	external := names(c.where(func(n *Node) bool { return len(n.ExternalIPs) > 0 }))
+	var hidden, assumed []string
+	choices := make([][]netip.Addr, len(holders))
+	for i, n := range holders {
+		switch given, ok := o.Addresses[n.Name]; {
+		case ok:
+			choices[i] = []netip.Addr{given}
+		case o.Internal:
+			choices[i] = n.InternalIPs
+		case len(external) > 0:
+			choices[i] = n.ExternalIPs
+		default: // without a cloud, a public address is an InternalIP
+			choices[i] = slices.DeleteFunc(slices.Clone(n.InternalIPs), func(a netip.Addr) bool { return !isPublic(a) })
+			assumed = append(assumed, n.Name)
+		}
+		if len(choices[i]) == 0 {
+			hidden = append(hidden, fmt.Sprint(n.Name, " ", n.InternalIPs))
+		}
+	}
+	const ways = "name an address with --address NODE=ADDRESS, or, if the peer reaches the nodes' own network, say so with --internal-ip"
+	switch {
+	case len(hidden) > 0 && o.Internal:
+		return nil, nil, fmt.Errorf("there is no InternalIP on %s: name an address with --address NODE=ADDRESS", list(hidden))
+	case len(hidden) > 0 && len(external) > 0:
+		return nil, nil, fmt.Errorf("the peer could not reach %s: there is no ExternalIP, though there is on %s. Their kubelets may lack "+
+			"--cloud-provider=external. Mend that, choose other nodes with --gateway-selector, %s", list(hidden), list(external), ways)
+	case len(hidden) > 0:
+		return nil, nil, fmt.Errorf("the peer could not reach %s: no node has an ExternalIP, and these addresses are private. In a cloud, kubelets need "+
+			"--cloud-provider=external. Otherwise %s", list(hidden), ways)
+	case len(assumed) > 0:
+		warnings = append(warnings, fmt.Sprintf("no node has an ExternalIP, so the peer must reach the InternalIP of %s", list(assumed)))
+	}
+	for _, family := range []func(netip.Addr) bool{netip.Addr.Is4, netip.Addr.Is6} {
+		addresses = nil
+		for _, choice := range choices {
+			if i := slices.IndexFunc(choice, family); i >= 0 {
+				addresses = append(addresses, choice[i])
+			}
+		}
+		if len(addresses) == len(holders) {
+			return addresses, warnings, nil
+		}
+	}
+	return nil, nil, fmt.Errorf("the addresses of %s share no IP family: name others with --address NODE=ADDRESS", list(names(holders)))
+}
+
+var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+
+func isPublic(a netip.Addr) bool {
+	return a.IsGlobalUnicast() && !a.IsPrivate() && !carrierNAT.Contains(a)
+}
+
+// subnets returns what lies behind a node when every node holds the link: its
+// own pods, and Services, for which any node will do.
+func (n *Node) subnets() (subnets []api.CIDR, err error) {
+	// Some CNIs ignore a Node's pod CIDRs, and then the node's own address among the pods is elsewhere.
+	if source, _ := netip.ParseAddr(n.Report.SourceAddresses[0]); !prefix.AnyContains(n.PodCIDRs, source) {
+		return nil, fmt.Errorf("the pod CIDRs %s of %s do not hold its address %s, so they do not say where its pods are: choose gateways with --gateway-selector",
+			n.PodCIDRs, n.Name, source)
+	}
+	for _, cidr := range n.PodCIDRs {
+		subnets = append(subnets, api.CIDR(cidr.String()))
+	}
+	for _, cidr := range n.Report.ServiceCIDRs {
+		subnets = append(subnets, api.CIDR(cidr))
+	}
+	return subnets, nil
+}
+
+func (c *Cluster) wireGuard(holders []*Node, endpoints []api.Endpoint, o Offer) (*api.WireGuard, error) {
+	if c.Keys == nil {
+		return nil, fmt.Errorf("could not %w", errors.Join(c.Unread...))
+	}
+	if findings := c.checkSecret(o.Secret, holders); len(findings) > 0 {
+		return nil, fmt.Errorf("%s: %s", findings[0].Message, findings[0].Fix)
+	}
+	port := api.Port(cmp.Or(o.Port, peer.DefaultWireGuardPort))
+	w := &api.WireGuard{PrivateKeySecret: o.Secret, ListenPort: port}
+	owners := map[string]string{}
+	for i, n := range holders {
+		key := c.publicKey(o.Secret, n)
+		if other, shared := owners[key]; shared {
+			return nil, fmt.Errorf("%s and %s take the same key from the Secret %s: give each an entry with its name and the output of wg genkey", other, n.Name, o.Secret)
+		}
+		owners[key] = n.Name
+		w.Endpoints = append(w.Endpoints, api.WireGuardEndpoint{PublicKey: key, Endpoint: endpoints[i], Port: port})
+	}
+	return w, nil
+}
+
+// cautions lists what may keep a valid export from working.
+func (c *Cluster) cautions(spec api.PeerSpec, holders []*Node, o Offer) (warnings []string) {
+	if o.Gateways == nil {
+		warnings = append(warnings, "every node holds the link, so export again whenever one joins; --gateway-selector spares you that")
+	}
+	if down := names(slices.DeleteFunc(slices.Clone(holders), func(n *Node) bool { return !n.Down })); len(down) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the kubelet is silent on %s", list(down)))
+	}
+	for _, p := range c.Peers {
+		same := spec.VXLAN != nil && p.Spec.VXLAN != nil && p.Spec.VXLAN.VNI == spec.VXLAN.VNI ||
+			spec.WireGuard != nil && p.Spec.WireGuard != nil && p.Spec.WireGuard.ListenPort == spec.WireGuard.ListenPort
+		if theirs := c.holders(p.Spec.GatewaySelector); same && !slices.Equal(theirs, holders) {
+			warnings = append(warnings, fmt.Sprintf("peer %s here has the same VNI or port, but is held by %s: use its gatewaySelector, "+
+				"or, if it is another cluster, another --vni or --port", p.Name, cmp.Or(list(names(theirs)), "no node")))
+		}
+	}
+	return warnings
+}
+
+// validate judges the export as the other side's agents will, but for the mapped CIDRs, which they choose.
+func validate(p api.Peer) error {
+	spec := peer.Spec{Name: p.Name}
+	for _, n := range p.Spec.Networks {
+		spec.Networks = append(spec.Networks, peer.NetworkSpec{Remote: string(n.Remote)})
+	}
+	// The keys were derived here, so VXLAN's rules cover both kinds.
+	spec.VXLAN = &peer.VXLANSpec{VNI: 1}
+	owners := map[api.Address]bool{}
+	for _, e := range endpointsOf(p.Spec) {
+		if owners[e.Address] {
+			return fmt.Errorf("two nodes have the address %s: give each its own with --address NODE=ADDRESS, or choose one with --gateway-selector", e.Address)
+		}
+		owners[e.Address] = true
+		endpoint := peer.EndpointSpec{Address: string(e.Address), Probe: string(e.Probe)}
+		for _, subnet := range e.Subnets {
+			endpoint.Subnets = append(endpoint.Subnets, string(subnet))
+		}
+		spec.VXLAN.Endpoints = append(spec.VXLAN.Endpoints, endpoint)
+	}
+	if _, err := peer.Parse(nil, []peer.Spec{spec}); err != nil {
+		return fmt.Errorf("the other cluster would refuse the export: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,234 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+const cloudFix = "start their kubelets with --cloud-provider=external, then delete each Node and restart its kubelet: " +
+	"the cloud controller sets up a Node only when it registers"
+
+// cloudProvider finds nodes that the cloud controller has not set up like the others.
+func (c *Cluster) cloudProvider() (findings []Finding) {
+	if waiting := names(c.where(func(n *Node) bool { return n.Uninitialized })); len(waiting) > 0 {
+		findings = append(findings, about("cloud-uninitialized", Error, waiting,
+			"no cloud controller has set up %s, whose kubelets run with --cloud-provider=external", list(waiting)).
+			fix("see why the cloud controller manager does not run, or drop that flag if the cluster has none"))
+	}
+	withID := names(c.where(func(n *Node) bool { return n.ProviderID != "" }))
+	withIP := names(c.where(func(n *Node) bool { return len(n.ExternalIPs) > 0 }))
+	noID := names(c.where(func(n *Node) bool { return n.ProviderID == "" && !n.Uninitialized }))
+	noIP := c.where(func(n *Node) bool { return len(n.ExternalIPs) == 0 && !n.Uninitialized })
+	if len(withID) > 0 && len(noID) > 0 {
+		findings = append(findings, about("provider-id-missing", Warning, noID,
+			"there is no provider ID on %s, though there is on %s", list(noID), list(withID)).fix(cloudFix))
+	}
+	if len(withIP) > 0 && len(noIP) > 0 {
+		// A node that the cloud controller has set up may be private by design.
+		severity := Note
+		if slices.ContainsFunc(noIP, func(n *Node) bool { return n.ProviderID == "" }) {
+			severity = Warning
+		}
+		findings = append(findings, about("external-ip-missing", severity, names(noIP),
+			"there is no ExternalIP on %s, though there is on %s: a peer outside this network cannot use them as endpoints",
+			list(names(noIP)), list(withIP)).fix("unless they are meant to be private, "+cloudFix))
+	}
+	return findings
+}
+
+// podCIDRs finds nodes that hand out the same addresses.
+func (c *Cluster) podCIDRs() (findings []Finding) {
+	type claim struct {
+		cidr netip.Prefix
+		node string
+	}
+	var claims []claim
+	for _, n := range c.Nodes {
+		for _, cidr := range n.PodCIDRs {
+			claims = append(claims, claim{cidr.Masked(), n.Name})
+		}
+	}
+	// In this order a prefix is followed at once by all that it holds.
+	slices.SortStableFunc(claims, func(a, b claim) int {
+		return cmp.Or(a.cidr.Addr().Compare(b.cidr.Addr()), cmp.Compare(a.cidr.Bits(), b.cidr.Bits()))
+	})
+	for len(claims) > 0 {
+		outer := claims[0]
+		nodes, inner := []string{outer.node}, []string{}
+		for claims = claims[1:]; len(claims) > 0 && outer.cidr.Overlaps(claims[0].cidr); claims = claims[1:] {
+			nodes, inner = append(nodes, claims[0].node), append(inner, fmt.Sprintf("%s of %s", claims[0].cidr, claims[0].node))
+		}
+		if len(inner) > 0 {
+			findings = append(findings, about("pod-cidr-overlap", Error, nodes,
+				"the pod CIDR %s of %s overlaps %s: two pods can get one address", outer.cidr, outer.node, list(inner)).
+				fix("a Node's pod CIDRs cannot be edited: drain all but one of them, delete their Nodes, and let them register with free CIDRs"))
+		}
+	}
+	return findings
+}
+
+// agents finds nodes about which nothing current is known.
+func (c *Cluster) agents() (findings []Finding) {
+	if !c.Installed {
+		return []Finding{about("agent-missing", Error, nil, "the cluster lacks Causeway's resources, so only its Nodes were examined").
+			fix("install the chart or the manifest, or run causeway doctor on each node")}
+	}
+	logs := fmt.Sprintf("kubectl --namespace %s describe pods, and their logs, say why", c.Namespace)
+	var silent, windows []string
+	var troubled groups[string, string]
+	for _, n := range c.Nodes {
+		agent, scheduled := c.Agents[n.Name]
+		switch {
+		case n.isWindows():
+			windows = append(windows, n.Name)
+		case n.Down:
+			troubled.add("the kubelet is silent", n.Name)
+		case scheduled && !agent.Running:
+			troubled.add("the agent is not running ("+agent.State+")", n.Name)
+		case n.Report == nil:
+			silent = append(silent, n.Name)
+		case scheduled && !agent.Ready && len(n.Report.Findings) == 0:
+			troubled.add("the agent is not ready", n.Name)
+		case !scheduled && len(c.Agents) > 0:
+			troubled.add("there is no agent pod", n.Name)
+		}
+	}
+	if len(silent) > 0 {
+		findings = append(findings, about("agent-missing", Error, silent, "no agent has reported on %s", list(silent)).
+			fix("see that the DaemonSet's nodeSelector and tolerations fit, and that --node-name is spelt as the Node is; %s", logs))
+	}
+	for trouble, nodes := range troubled.all {
+		findings = append(findings, about("agent-down", Error, nodes, "%s on %s, so a report from there may be out of date", trouble, list(nodes)).
+			fix("check the nodes and the DaemonSet; %s", logs))
+	}
+	if c.Agents != nil && len(c.Agents) == 0 && len(silent)+len(windows) < len(c.Nodes) {
+		findings = append(findings, about("agent-unseen", Warning, nil, "no pod has the label %s, so the reports may be out of date", agentLabel).
+			fix("install the DaemonSet; if the agents run outside Kubernetes, ask each for /readyz"))
+	}
+	if len(windows) > 0 {
+		findings = append(findings, about("windows-unexamined", Note, windows, "Windows nodes run no agent: %s", list(windows)).
+			fix("run causeway doctor on each"))
+	}
+	return findings
+}
+
+const agentLabel = "app.kubernetes.io/name=causeway-agent"
+
+// settings finds agents that were started differently.
+func (c *Cluster) settings() (findings []Finding) {
+	for _, s := range []struct {
+		name     string
+		severity doctor.Severity
+		value    func(*api.NodeStatus) string
+	}{
+		{"--chain", Error, func(r *api.NodeStatus) string { return fmt.Sprint(r.Mode == api.Chained) }},
+		{"--cluster-cidr", Error, func(r *api.NodeStatus) string { return strings.Join(r.ClusterCIDRs, ",") }},
+		{"--service-cidr", Error, func(r *api.NodeStatus) string { return strings.Join(r.ServiceCIDRs, ",") }},
+		{"--overlay-port", Error, func(r *api.NodeStatus) string { return fmt.Sprint(r.OverlayPort) }},
+		{"their version", Note, func(r *api.NodeStatus) string { return r.Version }},
+	} {
+		var byValue groups[string, string]
+		for _, n := range c.Nodes {
+			if n.Report != nil {
+				byValue.add(s.value(n.Report), n.Name)
+			}
+		}
+		if len(byValue.keys) < 2 {
+			continue
+		}
+		var parts, nodes []string
+		for value, group := range byValue.all {
+			parts, nodes = append(parts, fmt.Sprintf("%s on %s", cmp.Or(value, "none"), list(group))), append(nodes, group...)
+		}
+		findings = append(findings, about("agents-differ", s.severity, nodes, "the agents differ in %s: %s", s.name, strings.Join(parts, "; ")).
+			fix("finish the rollout: kubectl --namespace %s rollout status daemonset causeway-agent", c.Namespace))
+	}
+	return findings
+}
+
+// reported passes on the agents' own findings.
+func (c *Cluster) reported() (findings []Finding) {
+	var same groups[api.Finding, string]
+	for _, n := range c.Nodes {
+		if n.Report != nil {
+			for _, f := range n.Report.Findings {
+				same.add(f, n.Name)
+			}
+		}
+	}
+	for f, nodes := range same.all {
+		id, fix := "agent-"+strings.ToLower(f.Code), "causeway doctor on the node, and its agent's log, say more"
+		switch f.Code {
+		case api.FindingInstall:
+			fix = "causeway doctor on the node lists what its runtime loads; the chart's exclusive=true sets other conflists aside"
+		case strings.ToLower(f.Code): // one of the node's doctor, under its own ID
+			id = f.Code
+		}
+		oneLine := strings.Join(strings.Fields(f.Message), " ")
+		findings = append(findings, about(id, Error, nodes, "on %s: %s", list(nodes), oneLine).fix("%s", fix))
+	}
+	return findings
+}
+
+// unreachableNodes says which node cannot reach which. Nodes that the same
+// others miss in the same way share a finding, so one bad firewall gives few.
+func (c *Cluster) unreachableNodes() (findings []Finding) {
+	type way struct {
+		protocol    string
+		port        int32
+		hostAnswers bool
+	}
+	type side struct {
+		way
+		nodes string
+	}
+	var byTarget, bySources groups[side, Path]
+	for _, n := range c.Nodes {
+		if n.Report != nil {
+			for _, u := range n.Report.Unreachable {
+				if c.node(u.Node) != nil {
+					byTarget.add(side{way{u.Protocol, u.Port, u.HostAnswers}, u.Node}, Path{n.Name, u.Node, u.Address, u.Protocol, u.Port})
+				}
+			}
+		}
+	}
+	for target, paths := range byTarget.all {
+		bySources.add(side{target.way, strings.Join(sources(paths), " ")}, paths...)
+	}
+	for s, paths := range bySources.all {
+		var to []string
+		for _, p := range paths {
+			to = append(to, fmt.Sprintf("%s (%s)", p.To, p.Address))
+		}
+		from, traffic := sources(paths), "with pods' addresses"
+		fix := "allow the cluster's pod CIDRs between these nodes, and turn off the cloud's source and destination check; " +
+			"or tunnel pod traffic, with the chart's overlay.mode=always or in the primary CNI"
+		if s.port != 0 {
+			traffic = fmt.Sprintf("on %s port %d", s.protocol, s.port)
+			fix = fmt.Sprintf("allow %s port %d between these nodes, both ways, in their security groups and firewalls", s.protocol, s.port)
+		}
+		f := about("node-blocked", Error, from, "%s cannot reach %s %s, though ping is answered", list(from), list(slices.Compact(to)), traffic).fix("%s", fix)
+		if !s.hostAnswers {
+			f = about("node-unreachable", Error, from, "%s cannot reach %s %s, nor by ping", list(from), list(slices.Compact(to)), traffic).
+				fix("see that the node is up; if it is, %s", fix)
+		}
+		f.Paths = paths
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func sources(paths []Path) []string {
+	from := make([]string, len(paths))
+	for i, p := range paths {
+		from[i] = p.From
+	}
+	slices.Sort(from)
+	return slices.Compact(from)
+}

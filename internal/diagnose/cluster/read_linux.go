@@ -1,0 +1,188 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/ecdh"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+// Source names a cluster as kubectl's flags do. The zero value is kubectl's default.
+type Source struct {
+	Kubeconfig, Context string
+	// Namespace is the agents'. If empty, it is that of their pods.
+	Namespace string
+	// Keys asks for the WireGuard keys even if no Peer uses any.
+	Keys bool
+}
+
+// Read takes a snapshot. It only lists, and keeps no private key.
+func Read(ctx context.Context, s Source) (*Cluster, error) {
+	k, name, err := connect(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Name: name}
+	if err := each(k, "api/v1/nodes", nil, func(n nodeObject) { c.Nodes = append(c.Nodes, n.node()) }); err != nil {
+		return nil, fmt.Errorf("list the Nodes of cluster %s: %w", name, err)
+	}
+	slices.SortFunc(c.Nodes, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
+	group := "apis/" + api.GroupVersion.String()
+	err = each(k, group+"/nodereports", nil, func(r api.NodeReport) {
+		if n := c.node(r.Name); n != nil {
+			n.Report = &r.Status
+		}
+	})
+	if err == nil {
+		err = each(k, group+"/peers", nil, func(p api.Peer) { c.Peers = append(c.Peers, p) })
+	}
+	if c.Installed = err == nil; err != nil && !errors.Is(err, errNotFound) {
+		return nil, fmt.Errorf("list the NodeReports and Peers of cluster %s: %w", name, err)
+	}
+	err = each(k, group+"/egresspools", nil, func(p api.EgressPool) { c.EgressPools = append(c.EgressPools, p) })
+	if err != nil && !errors.Is(err, errNotFound) {
+		c.Unread = append(c.Unread, fmt.Errorf("list the EgressPools: %w", err))
+	}
+	c.readAgents(k, s.Namespace)
+	if s.Keys || slices.ContainsFunc(c.Peers, func(p api.Peer) bool { return p.Spec.WireGuard != nil }) {
+		c.readKeys(k)
+	}
+	return c, nil
+}
+
+type condition struct{ Type, Status string }
+
+type nodeObject struct {
+	Metadata struct {
+		Name   string
+		Labels map[string]string
+	}
+	Spec struct {
+		PodCIDRs   []string
+		ProviderID string
+		Taints     []struct{ Key string }
+	}
+	Status struct {
+		Addresses  []struct{ Type, Address string }
+		Conditions []condition
+	}
+}
+
+func (o nodeObject) node() *Node {
+	n := &Node{
+		Name: o.Metadata.Name, Labels: o.Metadata.Labels, ProviderID: o.Spec.ProviderID,
+		Down:          slices.Contains(o.Status.Conditions, condition{"Ready", "Unknown"}),
+		Uninitialized: slices.Contains(o.Spec.Taints, struct{ Key string }{"node.cloudprovider.kubernetes.io/uninitialized"}),
+	}
+	for _, text := range o.Spec.PodCIDRs {
+		if cidr, err := netip.ParsePrefix(text); err == nil {
+			n.PodCIDRs = append(n.PodCIDRs, cidr.Masked())
+		}
+	}
+	for _, a := range o.Status.Addresses {
+		switch addr, err := netip.ParseAddr(a.Address); {
+		case err != nil:
+		case a.Type == "InternalIP":
+			n.InternalIPs = append(n.InternalIPs, addr)
+		case a.Type == "ExternalIP":
+			n.ExternalIPs = append(n.ExternalIPs, addr)
+		}
+	}
+	return n
+}
+
+type podObject struct {
+	Metadata struct{ Namespace string }
+	Spec     struct {
+		NodeName   string
+		Containers []struct {
+			Ports []struct {
+				Name          string
+				ContainerPort int
+			}
+		}
+	}
+	Status struct {
+		Phase             string
+		Conditions        []condition
+		ContainerStatuses []struct {
+			State struct {
+				Waiting, Terminated *struct{ Reason string }
+			}
+		}
+	}
+}
+
+func (c *Cluster) readAgents(k client, namespace string) {
+	path := "api/v1/pods"
+	if namespace != "" {
+		path = "api/v1/namespaces/" + namespace + "/pods"
+	}
+	c.Agents = map[string]Agent{}
+	err := each(k, path, url.Values{"labelSelector": {agentLabel}}, func(p podObject) {
+		a := Agent{
+			State: p.Status.Phase, Running: p.Status.Phase == "Running",
+			Ready: slices.Contains(p.Status.Conditions, condition{"Ready", "True"}),
+		}
+		for _, s := range p.Status.ContainerStatuses {
+			if stopped := cmp.Or(s.State.Waiting, s.State.Terminated); stopped != nil {
+				a.Running, a.State = false, stopped.Reason
+			}
+		}
+		for _, container := range p.Spec.Containers {
+			for _, port := range container.Ports {
+				if port.Name == "metrics" {
+					a.MetricsPort = port.ContainerPort
+				}
+			}
+		}
+		if !c.Agents[p.Spec.NodeName].Running { // a finished pod may linger beside its successor
+			c.Agents[p.Spec.NodeName] = a
+		}
+		namespace = p.Metadata.Namespace
+	})
+	if err != nil {
+		c.Agents, c.Unread = nil, append(c.Unread, fmt.Errorf("list the agents' pods: %w", err))
+	}
+	c.Namespace = cmp.Or(namespace, "causeway-system")
+}
+
+type secretObject struct {
+	Metadata struct{ Name string }
+	Data     map[string][]byte
+}
+
+func (c *Cluster) readKeys(k client) {
+	c.Keys = map[string]map[string]string{}
+	err := each(k, "api/v1/namespaces/"+c.Namespace+"/secrets", url.Values{"fieldSelector": {"type=Opaque"}}, func(s secretObject) {
+		keys := map[string]string{}
+		for entry, private := range s.Data {
+			keys[entry] = publicKeyOf(private)
+		}
+		c.Keys[s.Metadata.Name] = keys
+	})
+	if err != nil {
+		c.Keys, c.Unread = nil, append(c.Unread, fmt.Errorf("list the Secrets with WireGuard keys: %w", err))
+	}
+}
+
+// publicKeyOf does what wg pubkey does, and returns "" for what is no key.
+func publicKeyOf(text []byte) string {
+	raw, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(text)))
+	if err != nil {
+		return ""
+	}
+	key, err := ecdh.X25519().NewPrivateKey(raw)
+	if err != nil {
+		return ""
+	}
+	return base64.StdEncoding.EncodeToString(key.PublicKey().Bytes())
+}

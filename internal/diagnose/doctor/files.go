@@ -1,0 +1,77 @@
+package doctor
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
+)
+
+func init() { checks = append(checks, checkFiles) }
+
+// checkFiles explains each file that the runtime cannot use.
+func checkFiles(n *node) (findings []Finding) {
+	for _, d := range n.dirs {
+		passed := false // a file has been chosen
+		for _, f := range d.Files {
+			passed = passed || f.chosen()
+			if f.entry.Problem == nil {
+				continue
+			}
+			finding := explain(f)
+			switch {
+			case f.Fate == conflist.Fatal:
+				finding.Message += "; containerd therefore loads no network at all, and no pod starts"
+			case passed && !bytes.Contains(f.entry.Data, []byte("causeway-")):
+				finding.Severity = Warning
+				finding.Message += "; pods do not depend on this file now"
+			default:
+				finding.Message += "; " + string(n.runtime.Kind) + " does without this file"
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+func explain(f File) Finding {
+	e := f.entry
+	const rewrite = "write it again under another extension and rename it into place, or remove it"
+	var keys map[string]json.RawMessage
+	syntax := jsonfile.Decode(e.Data, &keys)
+	stem := strings.TrimSuffix(e.Name, filepath.Ext(e.Name))
+	isList := strings.HasSuffix(e.Name, ".conflist")
+	switch {
+	case e.Err != nil:
+		return about("file-broken", Error, f.path, "the file cannot be read: %v", e.Err).fix("remove it, or restore what it links to")
+	case e.Network != nil:
+		return about("file-rejected", Error, f.path, "%v", e.Problem).fix("install the plugin, or set a cniVersion that it supports")
+	case textfile.Encoding(e.Data) != "":
+		return about("file-encoding", Error, f.path, "the file is %s, which runtimes do not read", textfile.Encoding(e.Data)).
+			fix("save it as UTF-8 without a byte-order mark; in Windows PowerShell, use Set-Content -Encoding ascii")
+	case len(bytes.Trim(e.Data, "\x00 \t\r\n")) == 0:
+		return about("file-partial", Error, f.path, "the file is empty").fix(rewrite)
+	case errors.Is(json.NewDecoder(bytes.NewReader(e.Data)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF):
+		line, column := textfile.Position(e.Data, len(e.Data))
+		return about("file-partial", Error, f.path, "the file breaks off at line %d, column %d, as if half written", line, column).fix(rewrite)
+	case !isList && keys["plugins"] != nil && keys["type"] == nil:
+		return about("file-extension", Error, f.path, "the file holds a list of plugins, but a %s file must hold one plugin", filepath.Ext(e.Name)).
+			fix("rename it to %s.conflist", stem)
+	case isList && keys["plugins"] == nil && keys["type"] != nil:
+		return about("file-extension", Error, f.path, "the file holds one plugin, but a .conflist file must hold a list").fix("rename it to %s.conf", stem)
+	}
+	if at, ok := errors.AsType[*jsonfile.Error](syntax); ok {
+		return about("file-broken", Error, f.path, "line %d, column %d: %s", at.Line, at.Column, at.Problem).fix("correct the file, or remove it")
+	}
+	finding := about("file-broken", Error, f.path, "%v", e.Problem).fix("correct the file, or remove it")
+	if hints := listKeyFindings(f); len(hints) > 0 {
+		finding.Fix = hints[0].Message + ": " + hints[0].Fix
+	}
+	return finding
+}

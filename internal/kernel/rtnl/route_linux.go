@@ -1,0 +1,196 @@
+package rtnl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"go4.org/netipx"
+	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+)
+
+// Protocol marks Causeway's routes and rules: `ip route show proto 202`.
+const Protocol = 202
+
+// Route is a route with at most one next hop.
+type Route struct {
+	Table       int // 0 means main
+	Dst         netip.Prefix
+	Metric      int
+	Unreachable bool
+	Dev         string     // set in a plan
+	Index       int        // of Dev; set in what the kernel returns
+	Via         netip.Addr // taken to be on the link
+	Src         netip.Addr // set in what the kernel returns
+	MTU         int
+}
+
+// Default reports whether r is a default route or stands for one, as the two /1 of
+// VPN clients do.
+func (r Route) Default() bool { return r.Dst.Bits() < 7 }
+
+func (r Route) String() string {
+	s := r.Dst.String()
+	if r.Unreachable {
+		s = "unreachable " + s
+	}
+	if r.Via.IsValid() {
+		s += " via " + r.Via.String()
+	}
+	if r.Dev != "" {
+		s += " dev " + r.Dev
+	}
+	if r.Table != 0 {
+		s += fmt.Sprintf(" table %d", r.Table)
+	}
+	return s
+}
+
+// parseRoute returns false for routes that lead to this host, or to many.
+func parseRoute(m []byte) (Route, bool) {
+	msg, a := nl.DeserializeRtMsg(m), attrs(m[unix.SizeofRtMsg:])
+	r := Route{
+		Table:       a.number(unix.RTA_TABLE),
+		Dst:         a.prefix(unix.RTA_DST, msg.Family, msg.Dst_len),
+		Metric:      a.number(unix.RTA_PRIORITY),
+		Unreachable: msg.Type == unix.RTN_UNREACHABLE,
+		Via:         a.addr(unix.RTA_GATEWAY),
+		Src:         a.addr(unix.RTA_PREFSRC),
+		MTU:         a.get(unix.RTA_METRICS).number(unix.RTAX_MTU),
+	}
+	if !r.Unreachable {
+		r.Index = a.number(unix.RTA_OIF)
+	}
+	if hops := a.get(unix.RTA_MULTIPATH); len(hops) >= unix.SizeofRtNexthop {
+		r.Index, r.Via = int(nl.NativeEndian().Uint32(hops[4:])), hops[unix.SizeofRtNexthop:].addr(unix.RTA_GATEWAY)
+	}
+	if r.Table == unix.RT_TABLE_MAIN {
+		r.Table = 0
+	}
+	return r, isIP(msg.Family) && msg.Flags&unix.RTM_F_CLONED == 0 && (r.Unreachable || msg.Type == unix.RTN_UNICAST)
+}
+
+// Routes returns the unicast and unreachable routes of all tables: those with
+// the given protocol, or all if it is 0.
+func (c *Conn) Routes(protocol uint8) ([]Route, error) {
+	var routes []Route
+	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
+		replies, err := c.query(unix.RTM_GETROUTE, unix.NLM_F_DUMP, &nl.RtMsg{RtMsg: unix.RtMsg{Family: family, Protocol: protocol}})
+		if err != nil {
+			return nil, fmt.Errorf("list routes: %w", err)
+		}
+		for _, m := range replies {
+			// A kernel with IPv6 turned off answers that request for all families.
+			if r, ok := parseRoute(m); ok && m[0] == family {
+				routes = append(routes, r)
+			}
+		}
+	}
+	return routes, nil
+}
+
+// Lookup returns the route that the host's packets to addr take, and false if
+// they do not leave it. Its MTU is the configured one, not one that was learnt.
+func (c *Conn) Lookup(addr netip.Addr) (Route, bool, error) {
+	msg := &nl.RtMsg{RtMsg: unix.RtMsg{Family: uint8(familyOf(addr)), Dst_len: uint8(addr.BitLen()), Flags: unix.RTM_F_FIB_MATCH}}
+	replies, err := c.query(unix.RTM_GETROUTE, 0, msg, nl.NewRtAttr(unix.RTA_DST, addr.AsSlice()))
+	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	case unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL: // none, unreachable, prohibit, blackhole
+		return Route{}, false, nil
+	}
+	if err != nil || len(replies) == 0 {
+		return Route{}, false, fmt.Errorf("look up the route to %s: %w", addr, err)
+	}
+	r, ok := parseRoute(replies[0])
+	return r, ok && r.Index != 0, nil
+}
+
+type routeKey struct {
+	table, metric int
+	dst           netip.Prefix
+}
+
+func (r Route) key() routeKey { return routeKey{r.Table, r.Metric, r.Dst} }
+
+// EnsureRoutes adds the routes of want that have lacks, replacing in one step
+// any that differ.
+func (c *Conn) EnsureRoutes(m *drift.Mender, want, have []Route) error {
+	live := make(map[routeKey]Route, len(have))
+	for _, r := range have {
+		live[r.key()] = r
+	}
+	for _, r := range want {
+		if !r.Unreachable {
+			link, err := c.Link(r.Dev)
+			if err != nil {
+				return err
+			}
+			if link != nil {
+				r.Index = link.Attrs().Index
+			}
+		}
+		got, exists := live[r.key()]
+		if got.Dev, got.Src = r.Dev, r.Src; got == r {
+			continue
+		}
+		fault := "route %s is missing"
+		if exists {
+			fault = "route %s has another next hop or MTU"
+		}
+		if err := m.Mend(func() error { return c.RouteReplace(r.encode()) }, fault, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PruneRoutes deletes the routes of have whose place is not in want.
+func (c *Conn) PruneRoutes(m *drift.Mender, want, have []Route) error {
+	wanted := make(map[routeKey]bool, len(want))
+	for _, r := range want {
+		wanted[r.key()] = true
+	}
+	for _, r := range have {
+		if wanted[r.key()] {
+			continue
+		}
+		del := func() error { return ignore(c.RouteDel(r.encode()), unix.ESRCH, unix.ENODEV) }
+		if err := m.Mend(del, "route %s is not in the plan", r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Route) encode() *netlink.Route {
+	out := &netlink.Route{
+		Table: cmp.Or(r.Table, unix.RT_TABLE_MAIN), Dst: netipx.PrefixIPNet(r.Dst), Priority: r.Metric,
+		Protocol: Protocol, LinkIndex: r.Index, MTU: r.MTU,
+	}
+	switch {
+	case r.Unreachable:
+		out.Type = unix.RTN_UNREACHABLE
+	case !r.Via.IsValid():
+		out.Scope = netlink.SCOPE_LINK
+	case r.Via.Is6() && r.Via.IsLinkLocalUnicast():
+		out.Gw = r.Via.AsSlice()
+	default:
+		out.Gw, out.Flags = r.Via.AsSlice(), unix.RTNH_F_ONLINK
+	}
+	return out
+}
+
+// ignore drops the errors that mean "already gone".
+func ignore(err error, gone ...unix.Errno) error {
+	for _, errno := range gone {
+		if errors.Is(err, errno) {
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,113 @@
+package rtnl
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"go4.org/netipx"
+	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+)
+
+// Rule is a routing policy rule for packets that arrive on a device, or have a mark.
+type Rule struct {
+	Priority   int
+	From       netip.Prefix
+	InDevice   string
+	Mark, Mask uint32
+	Table      int  // kept by the kernel even with Blackhole, so it can tell owners apart
+	Blackhole  bool // drop, in place of looking up Table
+}
+
+func (r Rule) String() string {
+	if r.Mask != 0 {
+		return fmt.Sprintf("from %s fwmark %#x/%#x lookup %d", r.From, r.Mark, r.Mask, r.Table)
+	}
+	if r.Blackhole {
+		return fmt.Sprintf("from %s iif %s blackhole", r.From, r.InDevice)
+	}
+	return fmt.Sprintf("from %s iif %s lookup %d", r.From, r.InDevice, r.Table)
+}
+
+// SyncRules makes want the only rules of Causeway's that name table.
+func (c *Conn) SyncRules(m *drift.Mender, table int, want []Rule) error {
+	have, err := c.Rules(table, table)
+	if err == nil {
+		err = c.EnsureRules(m, want, have)
+	}
+	if err != nil {
+		return err
+	}
+	return c.PruneRules(m, want, have)
+}
+
+// Rules returns those of Causeway's that name a table from first to last.
+func (c *Conn) Rules(first, last int) ([]Rule, error) {
+	replies, err := c.query(unix.RTM_GETRULE, unix.NLM_F_DUMP, &nl.RtMsg{})
+	if err != nil {
+		return nil, fmt.Errorf("list routing rules: %w", err)
+	}
+	var have []Rule
+	for _, reply := range replies {
+		msg, a := nl.DeserializeRtMsg(reply), attrs(reply[unix.SizeofRtMsg:])
+		if table := a.number(unix.FRA_TABLE); isIP(msg.Family) && table >= first && table <= last && string(a.get(unix.FRA_PROTOCOL)) == string([]byte{Protocol}) {
+			have = append(have, Rule{
+				Priority: a.number(unix.FRA_PRIORITY), From: a.prefix(unix.FRA_SRC, msg.Family, msg.Src_len),
+				InDevice: unix.ByteSliceToString(a.get(unix.FRA_IIFNAME)), Table: table, Blackhole: msg.Type == unix.FR_ACT_BLACKHOLE,
+				Mark: uint32(a.number(unix.FRA_FWMARK)), Mask: uint32(a.number(unix.FRA_FWMASK)),
+			})
+		}
+	}
+	return have, nil
+}
+
+// EnsureRules adds the rules that have lacks.
+func (c *Conn) EnsureRules(m *drift.Mender, want, have []Rule) error {
+	for _, r := range without(want, have) {
+		if err := m.Mend(func() error { return c.RuleAdd(r.encode()) }, "routing rule %q is missing", r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PruneRules removes the rules that want lacks.
+func (c *Conn) PruneRules(m *drift.Mender, want, have []Rule) error {
+	for _, r := range without(have, want) {
+		if err := m.Mend(func() error { return ignore(c.RuleDel(r.encode()), unix.ENOENT) }, "routing rule %q is not in the plan", r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Rule) encode() *netlink.Rule {
+	out := netlink.NewRule()
+	out.Priority, out.Src, out.IifName, out.Table = r.Priority, netipx.PrefixIPNet(r.From), r.InDevice, r.Table
+	out.Family, out.Protocol, out.Type = familyOf(r.From.Addr()), Protocol, unix.FR_ACT_TO_TBL
+	if r.Mask != 0 {
+		out.Mark, out.Mask = r.Mark, &r.Mask
+	}
+	if r.Blackhole {
+		out.Type = unix.FR_ACT_BLACKHOLE
+	}
+	return out
+}
+
+// without returns the distinct items of a that b lacks.
+func without[T comparable](a, b []T) []T {
+	seen := make(map[T]bool, len(b))
+	for _, item := range b {
+		seen[item] = true
+	}
+	var rest []T
+	for _, item := range a {
+		if !seen[item] {
+			seen[item], rest = true, append(rest, item)
+		}
+	}
+	return rest
+}

@@ -1,0 +1,46 @@
+package peering
+
+import (
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/pkg/peer"
+)
+
+// convert leaves out what depends on the cluster: the gateways and the key file.
+func convert(name string, in api.PeerSpec) peer.Spec {
+	out := peer.Spec{Name: name, Expose: texts(in.Expose), MTU: int(in.MTU)}
+	for _, n := range in.Networks {
+		out.Networks = append(out.Networks, peer.NetworkSpec{Remote: string(n.Remote), Mapped: n.Mapped})
+	}
+	if v := in.VXLAN; v != nil {
+		out.VXLAN = &peer.VXLANSpec{VNI: int(v.VNI), Port: int(v.Port)}
+		for _, e := range v.Endpoints {
+			out.VXLAN.Endpoints = append(out.VXLAN.Endpoints, convertEndpoint(e))
+		}
+	}
+	if w := in.WireGuard; w != nil {
+		out.WireGuard = &peer.WireGuardSpec{ListenPort: int(w.ListenPort), PersistentKeepalive: int(w.PersistentKeepalive)}
+		for _, e := range w.Endpoints {
+			out.WireGuard.Endpoints = append(out.WireGuard.Endpoints, peer.WireGuardEndpointSpec{PublicKey: e.PublicKey, EndpointSpec: convertEndpoint(e.Endpoint), Port: int(e.Port)})
+		}
+	}
+	if r := in.Route; r != nil {
+		out.Route = &peer.RouteSpec{Dev: r.Dev, Via: string(r.Via), SNAT: string(r.SNAT)}
+	}
+	return out
+}
+
+func convertEndpoint(e api.Endpoint) peer.EndpointSpec {
+	return peer.EndpointSpec{Address: string(e.Address), Subnets: texts(e.Subnets), Probe: string(e.Probe)}
+}
+
+// texts keeps an empty list apart from none.
+func texts(cidrs []api.CIDR) []string {
+	if cidrs == nil {
+		return nil
+	}
+	out := make([]string, len(cidrs))
+	for i, cidr := range cidrs {
+		out[i] = string(cidr)
+	}
+	return out
+}

@@ -1,0 +1,201 @@
+// Package peering turns Peer resources into the peers of a peers file. It is
+// pure, and every node that has the same resources comes to the same result.
+package peering
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/causeway-cni/causeway/internal/agent/failover"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// Nowhere stands for the gateways of a peer that has none. No node has a way to
+// this dummy address of RFC 7600, so the peer's traffic is refused, where leaving
+// the peer out would let it follow the default route.
+const Nowhere = "192.0.0.8"
+
+// ErrPending is the error of a peer whose "auto" is yet to be chosen.
+var ErrPending = errors.New("a mapped CIDR is yet to be chosen")
+
+// Cluster is what peers are judged against.
+type Cluster struct {
+	Local    []netip.Prefix
+	KeyDir   string
+	Gateways func(labels.Selector) []failover.Gateway // in order of preference
+	Nodes    func() map[netip.Addr]string             // every node's addresses; called only for a new spec
+	// Choose makes Resolve choose for "auto", clear of Avoid too. One agent does.
+	Choose bool
+	Avoid  []netip.Prefix
+}
+
+// Entry is a peer that is in force.
+type Entry struct {
+	Accepted api.PeerSpec       `json:"accepted"` // with no "auto" left
+	Spec     peer.Spec          `json:"spec"`     // in order of preference
+	Gateways []failover.Gateway `json:"gateways,omitempty"`
+}
+
+// Result is what became of one Peer.
+type Result struct {
+	Peer  *api.Peer
+	Entry *Entry // nil if nothing is in force; with Err, the last accepted spec
+	Err   error  // why the spec is refused
+}
+
+// Resolve judges peers, and returns them oldest first. What has been accepted
+// stays in force until an edit can take its place, so neither a new Peer nor an
+// edit can displace another Peer, or break its own.
+func (c Cluster) Resolve(peers []api.Peer) []Result {
+	results := make([]Result, len(peers))
+	for i := range peers {
+		results[i].Peer = &peers[i]
+	}
+	slices.SortFunc(results, func(a, b Result) int {
+		return cmp.Or(a.Peer.CreationTimestamp.Compare(b.Peer.CreationTimestamp.Time), cmp.Compare(a.Peer.Name, b.Peer.Name))
+	})
+	wanted, accepted := make([]*Entry, len(results)), make([]*Entry, len(results))
+	for i, spec := range c.complete(results) {
+		r := &results[i]
+		if last := r.Peer.Status.Accepted; last != nil {
+			accepted[i], _ = c.entry(r.Peer.Name, *last)
+		}
+		if r.Err == nil && !reflect.DeepEqual(&spec, r.Peer.Status.Accepted) {
+			r.Err = c.clearOfNodes(spec)
+		}
+		if r.Err == nil {
+			wanted[i], r.Err = c.entry(r.Peer.Name, spec)
+		}
+		wanted[i] = cmp.Or(wanted[i], accepted[i])
+	}
+	inForce := wanted
+	if c.check(wanted, -1) != nil {
+		inForce = make([]*Entry, len(results))
+		if c.check(accepted, -1) == nil {
+			copy(inForce, accepted)
+		}
+		c.admit(inForce, accepted, func(int, error) {})
+		c.admit(inForce, wanted, func(i int, err error) { results[i].Err = cmp.Or(results[i].Err, err) })
+	}
+	for i := range results {
+		results[i].Entry = inForce[i]
+	}
+	return results
+}
+
+// admit puts each candidate in force that goes with what is in force already.
+func (c Cluster) admit(inForce, candidates []*Entry, refuse func(int, error)) {
+	for i, candidate := range candidates {
+		old := inForce[i]
+		if candidate == nil || reflect.DeepEqual(candidate, old) {
+			continue
+		}
+		inForce[i] = candidate
+		if err := c.check(inForce, i); err != nil {
+			inForce[i] = old
+			refuse(i, err)
+		}
+	}
+}
+
+// check validates entries together, with the suspect last, since of two peers
+// that clash the later is blamed.
+func (c Cluster) check(entries []*Entry, suspect int) error {
+	var specs []peer.Spec
+	for i, e := range entries {
+		if e != nil && i != suspect {
+			specs = append(specs, e.Spec)
+		}
+	}
+	if suspect < 0 {
+		_, err := peer.Parse(c.Local, specs)
+		return err
+	}
+	_, err := peer.Parse(c.Local, append(specs, entries[suspect].Spec))
+	return reword(err, entries[suspect].Spec.Name)
+}
+
+var placeInFile = regexp.MustCompile(`^peer "([^"]*)": peers\[\d+\]\.`)
+
+// reword gives an error about a peers file the paths of the resource.
+func reword(err error, name string) error {
+	if err == nil {
+		return nil
+	}
+	m := placeInFile.FindStringSubmatch(err.Error())
+	switch {
+	case m == nil:
+		return err
+	case m[1] == name:
+		return errors.New("spec." + err.Error()[len(m[0]):])
+	}
+	return fmt.Errorf("it clashes with the Peer %q, whose spec.%s", m[1], err.Error()[len(m[0]):])
+}
+
+func (c Cluster) clearOfNodes(spec api.PeerSpec) error {
+	for i, n := range spec.Networks {
+		mapped, _ := netip.ParsePrefix(n.Mapped) // one that is invalid holds nothing, and is refused later
+		var held netip.Addr
+		for addr := range c.Nodes() {
+			if mapped.Contains(addr) && (!held.IsValid() || addr.Less(held)) {
+				held = addr
+			}
+		}
+		if held.IsValid() {
+			return fmt.Errorf("spec.networks[%d].mapped: %s holds %s, the address of the node %s: choose a /%d that no node is in, or write auto", i, mapped, held, c.Nodes()[held], mapped.Bits())
+		}
+	}
+	return nil
+}
+
+// keyFile returns where a node keeps its WireGuard key from a Secret.
+func (c Cluster) keyFile(secret string) string { return path.Join(c.KeyDir, path.Base(secret)+".key") }
+
+// entry validates one spec alone.
+func (c Cluster) entry(name string, spec api.PeerSpec) (*Entry, error) {
+	e := &Entry{Accepted: spec, Spec: convert(name, spec)}
+	if spec.WireGuard != nil {
+		e.Spec.WireGuard.PrivateKeyFile = c.keyFile(spec.WireGuard.PrivateKeySecret)
+	}
+	if spec.GatewaySelector != nil {
+		selector, err := metav1.LabelSelectorAsSelector(spec.GatewaySelector)
+		if err != nil {
+			return nil, fmt.Errorf("spec.gatewaySelector: %w", err)
+		}
+		if e.Gateways = c.Gateways(selector); len(e.Gateways) == 0 {
+			e.Spec.Gateways = []string{Nowhere}
+		}
+		e.Spec = failover.Link{Gateways: e.Gateways}.Order(e.Spec, failover.Choice{})
+	}
+	if _, err := e.Link(c.Local); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Link returns what failover needs to know of e.
+func (e *Entry) Link(local []netip.Prefix) (failover.Link, error) {
+	parsed, err := peer.Parse(local, []peer.Spec{e.Spec})
+	if err != nil {
+		return failover.Link{}, reword(err, e.Spec.Name)
+	}
+	l := failover.Link{Peer: parsed[0], Gateways: e.Gateways}
+	if route := e.Accepted.Route; route != nil && route.Probe != "" {
+		l.Probe, _ = prefix.ParseAddr(string(route.Probe))
+		if _, ok := l.Peer.ToMapped(l.Probe); !ok {
+			return l, fmt.Errorf("spec.route.probe: %s lies in no remote CIDR of this peer: write it as the peer has it, not as mapped", route.Probe)
+		}
+	}
+	return l, nil
+}

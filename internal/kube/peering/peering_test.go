@@ -1,0 +1,115 @@
+package peering
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/causeway-cni/causeway/internal/agent/failover"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+func testCluster() Cluster {
+	return Cluster{
+		Local:    []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16"), netip.MustParsePrefix("10.64.0.0/16")},
+		Gateways: func(labels.Selector) []failover.Gateway { return nil },
+		Nodes:    func() map[netip.Addr]string { return map[netip.Addr]string{netip.MustParseAddr("10.65.3.4"): "node"} },
+	}
+}
+
+func spec(mapped string, vni int32) api.PeerSpec {
+	return api.PeerSpec{
+		Networks: []api.Network{{Remote: "10.244.0.0/16", Mapped: mapped}},
+		VXLAN:    &api.VXLAN{VNI: vni, Endpoints: []api.Endpoint{{Address: "192.0.2.1"}}},
+	}
+}
+
+// history is a cluster whose peers keep their status from one pass to the next.
+type history struct {
+	Cluster
+	peers []api.Peer
+}
+
+// resolve gives the peers these specs, oldest first. In inForce, ! marks a refusal.
+func (h *history) resolve(specs ...api.PeerSpec) (results []Result, inForce string) {
+	for i, s := range specs {
+		if i == len(h.peers) {
+			h.peers = append(h.peers, api.Peer{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", 9-i), CreationTimestamp: metav1.NewTime(time.Unix(int64(i), 0))}})
+		}
+		h.peers[i].Spec = s
+	}
+	results = h.Resolve(h.peers)
+	for _, r := range results {
+		text := "none"
+		if r.Entry != nil {
+			text = r.Entry.Spec.Networks[0].Mapped
+			r.Peer.Status = api.PeerStatus{Accepted: &r.Entry.Accepted, Networks: r.Entry.Accepted.Networks}
+		}
+		if r.Err != nil {
+			text += "!"
+		}
+		inForce += " " + text
+	}
+	return results, inForce[1:]
+}
+
+func TestNoPeerDisplacesAnother(t *testing.T) {
+	const a, b, c = "10.1.0.0/16", "10.2.0.0/16", "10.3.0.0/16"
+	inB := spec(c, 1)
+	inB.VXLAN.Endpoints[0].Address = "10.2.0.1"
+	h := history{Cluster: testCluster()}
+	for _, step := range []struct {
+		name          string
+		first, second api.PeerSpec
+		want, message string
+	}{
+		{"of two new ones the older wins", spec(a, 1), spec(a, 2), a + " none!", `spec.networks[0].mapped: 10.1.0.0/16 overlaps the mapped 10.1.0.0/16 of peer "p9"`},
+		{"mended", spec(a, 1), spec(b, 2), a + " " + b, ""},
+		{"the older is edited to clash", spec(c, 2), spec(b, 2), a + "! " + b, "spec.vxlan.vni: 2 is also"},
+		{"or to be captured by the other", inB, spec(b, 2), a + "! " + b, `it clashes with the Peer "p8"`},
+		{"or to be invalid", spec("", 1), spec(b, 2), a + "! " + b, "overlaps localCIDRs"},
+		{"or to cover a node", spec("10.65.0.0/16", 1), spec(b, 2), a + "! " + b, "the address of the node node"},
+		{"two can swap", spec(b, 1), spec(a, 2), b + " " + a, ""},
+	} {
+		results, got := h.resolve(step.first, step.second)
+		if err := errors.Join(results[0].Err, results[1].Err); got != step.want || !strings.Contains(fmt.Sprint(err), step.message) {
+			t.Fatalf("%s: got %s and %v, want %s and %q", step.name, got, err, step.want, step.message)
+		}
+	}
+}
+
+func TestAutoIsChosenOnceAndClearOfEverything(t *testing.T) {
+	specs := []api.PeerSpec{spec(api.Auto, 1), spec(api.Auto, 2), spec("10.66.0.0/16", 3)}
+	specs[2].VXLAN.Endpoints[0].Address = "10.67.0.1"
+	h := history{Cluster: testCluster()}
+	if results, got := h.resolve(specs...); got != "none! none! 10.66.0.0/16" || !errors.Is(results[0].Err, ErrPending) {
+		t.Fatalf("a node that does not choose has %s", got)
+	}
+	// 10.64 has Services, 10.65 a node, 10.66 a peer and 10.67 an endpoint.
+	const want = "10.69.0.0/16 10.70.0.0/16 10.66.0.0/16"
+	h.Choose, h.Avoid = true, []netip.Prefix{netip.MustParsePrefix("10.68.9.0/24")}
+	if _, got := h.resolve(specs...); got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	for _, h.Choose = range []bool{true, false} {
+		h.Avoid = nil
+		if _, got := h.resolve(specs...); got != want {
+			t.Errorf("the choice became %s", got)
+		}
+	}
+}
+
+func TestSelectorThatMatchesNoNodeDoesNotMeanEveryNode(t *testing.T) {
+	s := spec("10.1.0.0/16", 1)
+	s.GatewaySelector, s.Expose = &metav1.LabelSelector{MatchLabels: map[string]string{"role": "none"}}, []api.CIDR{}
+	results, _ := (&history{Cluster: testCluster()}).resolve(s)
+	if got := results[0].Entry.Spec; fmt.Sprint(got.Gateways) != "["+Nowhere+"]" || got.Expose == nil {
+		t.Errorf("got the gateways %v and expose %#v", got.Gateways, got.Expose)
+	}
+}
