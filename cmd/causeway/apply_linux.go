@@ -92,9 +92,9 @@ func removeNetwork(network *conflist.Network, dryRun bool) (remap.Report, error)
 }
 
 func printReport(w io.Writer, report remap.Report, dryRun bool) {
-	verb := "mended"
+	verb := "repaired"
 	if dryRun {
-		verb = "would mend"
+		verb = "would repair"
 	}
 	for _, fault := range report.Drift {
 		fmt.Fprintf(w, "%s: %s\n", verb, fault)

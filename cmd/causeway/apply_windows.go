@@ -44,7 +44,7 @@ func (f *routeFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	return f.report(cmd, report, len(report.Faults) == 0, func(w io.Writer) {
 		for _, fault := range report.Drift {
-			fmt.Fprintln(w, map[bool]string{false: "mended:", true: "would mend:"}[f.dryRun], fault)
+			fmt.Fprintln(w, map[bool]string{false: "repaired:", true: "would repair:"}[f.dryRun], fault)
 		}
 		for _, fault := range report.Faults {
 			fmt.Fprintln(w, "unreachable:", fault)

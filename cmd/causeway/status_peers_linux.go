@@ -57,7 +57,7 @@ func printPeers(w io.Writer, status remap.Status) {
 		}
 	}
 	if len(status.Drift) > 0 {
-		fmt.Fprintf(w, "\nThe node differs from the plan. The next ADD or causeway apply mends it:\n  %s\n", strings.Join(status.Drift, "\n  "))
+		fmt.Fprintf(w, "\nThe node differs from the plan. The next ADD or causeway apply repairs it:\n  %s\n", strings.Join(status.Drift, "\n  "))
 	}
 }
 

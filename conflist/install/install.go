@@ -63,7 +63,7 @@ func Install(o Options) (Report, error) {
 		err = p.conf.apply()
 	}
 	if err != nil {
-		return Report{}, fmt.Errorf("%w; mend that and run install again, or run uninstall", err)
+		return Report{}, fmt.Errorf("%w; correct that and run install again, or run uninstall", err)
 	}
 	return p.report(), nil
 }

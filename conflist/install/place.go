@@ -149,7 +149,7 @@ func verify(rt conflist.Runtime, bins programs, found *contents, l layout, ours 
 		return nil
 	}
 	i := slices.IndexFunc(prediction.Entries, func(e conflist.Entry) bool { return e.Name == ours.Name })
-	return fmt.Errorf("%s would not load %s in %s: %w: mend that, and run install again", rules.Kind, ours.Name, rt.ConfDirs[0].Path, prediction.Entries[i].Problem)
+	return fmt.Errorf("%s would not load %s in %s: %w: correct that, and run install again", rules.Kind, ours.Name, rt.ConfDirs[0].Path, prediction.Entries[i].Problem)
 }
 
 func (p *plan) warnOfNeighbours(o Options, l layout, ours *list) {

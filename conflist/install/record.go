@@ -61,7 +61,7 @@ func readRecord(path string) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	const fix = "mend it, or delete it and Causeway's files and take " + asideSuffix + " off the names that have it"
+	const fix = "correct it, or delete it and Causeway's files and take " + asideSuffix + " off the names that have it"
 	var head struct {
 		Version int `json:"version"`
 	}

@@ -66,7 +66,7 @@ func uninstall(rt conflist.Runtime, dryRun bool, removeNode nodeRemover) (Report
 		r.Changes = append(r.Changes, s.Change)
 	}
 	if err = errors.Join(nodeErr, err); err != nil {
-		err = fmt.Errorf("%w; mend that and run uninstall again", err)
+		err = fmt.Errorf("%w; correct that and run uninstall again", err)
 	}
 	return r, err
 }

@@ -94,7 +94,7 @@ func (w *world) testNodeChanges(t *testing.T) {
 		return nil
 	})
 	if log := w.gw1.agent.Output(); strings.Contains(log, "10.244.9.0/24") {
-		t.Errorf("following one node left something for a full pass to mend:\n%s", log)
+		t.Errorf("following one node left something for a full pass to repair:\n%s", log)
 	}
 }
 
@@ -239,7 +239,7 @@ func (w *world) testRepair(t *testing.T) {
 			}
 			return nil
 		})
-		t.Logf("%s: mended in %s", damage, time.Since(start).Round(time.Millisecond))
+		t.Logf("%s: repaired in %s", damage, time.Since(start).Round(time.Millisecond))
 	}
 	file := w.gw1.Glob("/etc/cni/net.d/*.conflist")[0]
 	w.gw1.Run("rm", file, "/opt/cni/bin/causeway-remap", "/var/lib/causeway/agent/peers.json")

@@ -104,7 +104,7 @@ func TestOwnersKeepTheirOwnRules(t *testing.T) {
 	})
 }
 
-func TestEditedRuleIsFoundAndMended(t *testing.T) {
+func TestEditedRuleIsFoundAndRepaired(t *testing.T) {
 	inBothModes(t, func(t *testing.T, s site) {
 		s.call(forward.Ensure, out, back)
 		chain := strings.Fields(s.iptables("-S FORWARD"))[6]

@@ -131,7 +131,7 @@ func TestRecordDoesNotOutliveALeaseThatHostLocalWroteAgain(t *testing.T) {
 	s.refuses(s.Pod("other"), 11, "1 of unknown state")
 }
 
-func TestDamagedStateIsMended(t *testing.T) {
+func TestDamagedStateIsRepaired(t *testing.T) {
 	for name, damage := range map[string]string{
 		"empty lease":      `: >$1/10.36.0.2`,
 		"lease cut in ID":  `truncate -s 5 $1/10.36.0.2`,

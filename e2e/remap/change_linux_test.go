@@ -165,7 +165,7 @@ func TestRemoveLeavesTheNodeAsItWas(t *testing.T) {
 		if strings.Contains(strings.ToLower(clean), "causeway") || strings.Contains(clean, "cw") || strings.Contains(clean, "10.71.") || strings.Contains(clean, "iif") {
 			t.Errorf("left on %s:\n%s", n.Name, clean)
 		}
-		mustContain(t, "a dry run", n.Run("causeway", "apply", "--dry-run", "--config", n.network.File), "would mend")
+		mustContain(t, "a dry run", n.Run("causeway", "apply", "--dry-run", "--config", n.network.File), "would repair")
 		if files := append(n.Glob("/run/causeway/*/remap/*/*"), n.Glob("/var/lib/causeway/remap/*")...); n.state() != clean || len(files) > 0 {
 			t.Errorf("a dry run changed %s, or files are left: %v", n.Name, files)
 		}

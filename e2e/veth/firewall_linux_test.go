@@ -44,7 +44,7 @@ func TestMasqueradeSparesExemptDestinations(t *testing.T) {
 			s.node.Sh(flush)
 			a.Expect("tcp", at(ipv4.server, 80), "server", ipv4.of(a))
 			expectError(t, n.Check(a), types.ErrInternal, "causeway-veth-pods")
-			n.Pod("mends")
+			n.Pod("repairs")
 			a.Expect("tcp", at(ipv4.server, 80), "server", ipv4.node)
 		})
 	}

@@ -121,7 +121,7 @@ func newAgent(mgr manager.Manager, o Options, log logr.Logger) (a *agent, err er
 	return a, nil
 }
 
-// repaired records what a loop had to mend although nothing had changed in the cluster.
+// repaired records what a loop had to repair although nothing had changed in the cluster.
 func (a *agent) repaired(part string, faults []string) {
 	if len(faults) > 0 {
 		a.metrics.repairs.WithLabelValues(part).Inc()

@@ -52,7 +52,7 @@ func (h *health) begin(loop string) (end func()) {
 	}
 }
 
-// alive fails only for what a restart would mend, so never for the API server.
+// alive fails only for what a restart would repair, so never for the API server.
 func (h *health) alive() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -103,12 +103,12 @@ func (a *agent) noNode() error {
 
 // syncRoutes counts what it changes as a repair only if the cluster is the same.
 func (l *nodeLoop) syncRoutes(sameCluster bool) {
-	m := &drift.Mender{}
-	mtu, err := l.mesh.Sync(m, l.self, l.roster.others())
+	rec := &drift.Reconciler{}
+	mtu, err := l.mesh.Sync(rec, l.self, l.roster.others())
 	if l.health.note(api.FindingRoutes, err); sameCluster && l.mtu != 0 && err == nil {
-		l.repaired("routes", m.Found)
+		l.repaired("routes", rec.Found)
 	}
-	if l.mtu, l.checked = mtu, time.Now(); len(m.Found) > 0 {
+	if l.mtu, l.checked = mtu, time.Now(); len(rec.Found) > 0 {
 		l.peersSuspect.raise()
 	}
 }

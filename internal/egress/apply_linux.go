@@ -42,9 +42,9 @@ func Apply(p Plan) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer conn.Close()
-	a := &applier{Plan: p, files: f, conn: conn, m: &drift.Mender{}, holds: p.held()}
+	a := &applier{Plan: p, files: f, conn: conn, rec: &drift.Reconciler{}, holds: p.held()}
 	err = a.run()
-	return Outcome{a.hosted, a.m.Found}, err
+	return Outcome{a.hosted, a.rec.Found}, err
 }
 
 // Remove takes all that egress has put on the node off it.
@@ -68,7 +68,7 @@ type applier struct {
 	Plan
 	files
 	conn *rtnl.Conn
-	m    *drift.Mender
+	rec  *drift.Reconciler
 
 	holds   map[netip.Addr]int // see Plan.held
 	hosted  []netip.Addr
@@ -82,17 +82,17 @@ func (a *applier) run() error {
 	}
 	hosting := a.syncAddresses()
 	pruneRoutes, err := a.addRoutes(paths)
-	if err := errors.Join(err, syncTable(a.m, a.holderTable()), a.syncAccepts(), a.publish(paths)); err != nil {
+	if err := errors.Join(err, syncTable(a.rec, a.holderTable()), a.syncAccepts(), a.publish(paths)); err != nil {
 		return err
 	}
 	if a.Adopt {
 		hosting = errors.Join(hosting, a.adopt())
 	}
 	s := a.steering(a.pods(), nil)
-	if err := s.sync(a.m); err != nil {
+	if err := s.sync(a.rec); err != nil {
 		return errors.Join(hosting, err)
 	}
-	if hosting = errors.Join(hosting, pruneRoutes()); len(a.m.Found) == 0 {
+	if hosting = errors.Join(hosting, pruneRoutes()); len(a.rec.Found) == 0 {
 		return hosting
 	}
 	if err := conntrack.Delete(func(e conntrack.Entry) bool { return a.stale(s, e) }); err != nil {

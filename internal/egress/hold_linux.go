@@ -41,7 +41,7 @@ func (a *applier) syncAddresses() error {
 			present[addr] = true
 		case mine:
 			a.retired = append(a.retired, addr)
-			if failure := a.m.Mend(func() error { return a.release(have) }, "%s is no longer this node's to hold", addr); failure != nil {
+			if failure := a.rec.Repair(func() error { return a.release(have) }, "%s is no longer this node's to hold", addr); failure != nil {
 				return failure
 			}
 		}
@@ -51,7 +51,7 @@ func (a *applier) syncAddresses() error {
 	}
 	for _, addr := range sortedAddrs(a.holds) {
 		if !present[addr] {
-			if failure := a.m.Mend(func() error { return a.hold(addr, addrs) }, "the egress address %s is missing", addr); failure != nil {
+			if failure := a.rec.Repair(func() error { return a.hold(addr, addrs) }, "the egress address %s is missing", addr); failure != nil {
 				delete(a.holds, addr)
 				err = errors.Join(err, failure)
 				continue

@@ -146,7 +146,7 @@ func (a *applier) addRoutes(p *paths) (prune func() error, err error) {
 		return nil, err
 	}
 	have = slices.DeleteFunc(have, func(r rtnl.Route) bool { return r.Metric != routeID })
-	if err := a.conn.EnsureRoutes(a.m, want, have); err != nil {
+	if err := a.conn.EnsureRoutes(a.rec, want, have); err != nil {
 		return nil, err
 	}
 	for _, r := range want {
@@ -154,7 +154,7 @@ func (a *applier) addRoutes(p *paths) (prune func() error, err error) {
 			continue
 		}
 		// Without this, rp_filter would look for the way back with no mark.
-		if err := rtnl.Sysctl(a.m, "ipv4/conf/"+r.Dev+"/src_valid_mark", "1"); err != nil {
+		if err := rtnl.Sysctl(a.rec, "ipv4/conf/"+r.Dev+"/src_valid_mark", "1"); err != nil {
 			return nil, err
 		}
 	}
@@ -163,6 +163,6 @@ func (a *applier) addRoutes(p *paths) (prune func() error, err error) {
 		return nil, err
 	}
 	return func() error {
-		return errors.Join(a.conn.PruneRules(a.m, wantRules, haveRules), a.conn.PruneRoutes(a.m, want, have))
-	}, a.conn.EnsureRules(a.m, wantRules, haveRules)
+		return errors.Join(a.conn.PruneRules(a.rec, wantRules, haveRules), a.conn.PruneRoutes(a.rec, want, have))
+	}, a.conn.EnsureRules(a.rec, wantRules, haveRules)
 }

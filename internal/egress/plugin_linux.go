@@ -121,7 +121,7 @@ func (c *call) enrol(addrs []netip.Addr) error {
 	if err := record(); err != nil {
 		return err
 	}
-	return c.steering(c.pods(), c.local).sync(&drift.Mender{})
+	return c.steering(c.pods(), c.local).sync(&drift.Reconciler{})
 }
 
 func (c *call) is(r podRecord) bool {
@@ -144,7 +144,7 @@ func (c *call) forget(gone func(podRecord) bool) error {
 		defer held.Close()
 		pods := c.pods()
 		maps.DeleteFunc(pods, func(_ netip.Addr, r podRecord) bool { return gone(r) })
-		if err := c.steering(pods, c.local).sync(&drift.Mender{}); err != nil {
+		if err := c.steering(pods, c.local).sync(&drift.Reconciler{}); err != nil {
 			return err
 		}
 	}
@@ -179,11 +179,11 @@ func Check(args *skel.CmdArgs) error {
 		return err
 	}
 	defer held.Close()
-	m, s := &drift.Mender{DryRun: true}, c.steering(c.pods(), c.local)
-	if err := s.sync(m); err != nil || len(m.Found) == 0 {
+	rec, s := &drift.Reconciler{DryRun: true}, c.steering(c.pods(), c.local)
+	if err := s.sync(rec); err != nil || len(rec.Found) == 0 {
 		return err
 	}
-	return fmt.Errorf("%s: the agent or the next ADD mends that", strings.Join(m.Found, "; "))
+	return fmt.Errorf("%s: the agent or the next ADD repairs that", strings.Join(rec.Found, "; "))
 }
 
 // Del is the CNI verb DEL. It succeeds whatever it finds.

@@ -62,11 +62,11 @@ func (f files) steering(pods map[netip.Addr]podRecord, local []netip.Prefix) ste
 	return s
 }
 
-func (s steering) sync(m *drift.Mender) error { return syncTable(m, s.table()) }
+func (s steering) sync(rec *drift.Reconciler) error { return syncTable(rec, s.table()) }
 
-func syncTable(m *drift.Mender, table nft.Table) error {
+func syncTable(rec *drift.Reconciler, table nft.Table) error {
 	faults, err := nft.Diff(table)
-	return m.MendAll(func() error { return nft.Apply(table) }, faults, err)
+	return rec.RepairAll(func() error { return nft.Apply(table) }, faults, err)
 }
 
 func (s steering) table() nft.Table {

@@ -125,7 +125,7 @@ func (s *Store) Grant(claim Claim, addrs []netip.Addr) error {
 	for _, addr := range addrs[:written] {
 		os.Remove(s.loc.leasePath(addr))
 	}
-	_ = s.save(old) // the next rebuild mends the record if this cannot
+	_ = s.save(old) // the next rebuild repairs the record if this cannot
 	return storeError(err)
 }
 

@@ -53,7 +53,7 @@ func TestTranslateAgreesWithArithmeticForEveryLength(t *testing.T) {
 	}
 }
 
-func TestParseSaysHowToMendACIDR(t *testing.T) {
+func TestParseSaysHowToCorrectACIDR(t *testing.T) {
 	for text, want := range map[string]string{
 		"10.71.72.0/18":       "write 10.71.64.0/18",
 		"10.71.0.1":           "write 10.71.0.1/32",

@@ -10,26 +10,26 @@ import (
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
-// A ticket is the priority that endpointRules give a VXLAN packet, and that stays
+// A tag is the priority that endpointRules give a VXLAN packet, and that stays
 // on the packet inside. The device's filter admits none without, so the link is
 // shut when the ruleset is missing.
-const ticketTag, ticketTagMask = 0xca << 24, 0xff << 24
+const tunnelTagPrefix, priorityTagMask = 0xca << 24, 0xff << 24
 
-// gateTicket is the priority of what a gate has labelled. The netdev table swaps the
+// gateTag is the priority of what a gate has labelled. The netdev table swaps the
 // label for one with which the packet reaches the inet table but cannot be forwarded,
 // and that takes it off: so the link is shut when either table is missing.
-func (p *plan) gateTicket() uint32 { return 0xcb<<24 | uint32(networkID(p.network)) }
+func (p *plan) gateTag() uint32 { return 0xcb<<24 | uint32(networkID(p.network)) }
 
 // gated reports whether a gate may label what comes from the peer.
 func (st *site) gated() bool { return st.dev != "" && !st.filtered() }
 
 // filtered reports whether the device's filters translate, in place of nftables.
-// WireGuard and a route peer have no outer packet to give a ticket to.
+// WireGuard and a route peer have no outer packet to give a tag to.
 func (st *site) filtered() bool {
 	return st.Kind == peer.VXLAN && st.dev != "" && len(st.Networks) <= tc.MaxMappings
 }
 
-func (st *site) ticket() uint32 { return ticketTag | uint32(hash(st.id))&^ticketTagMask }
+func (st *site) priorityTag() uint32 { return tunnelTagPrefix | uint32(hash(st.id))&^priorityTagMask }
 
 // settled returns st with only those of its networks that it had in previous. Until
 // the ruleset has followed, expose is enforced for no others.
@@ -45,7 +45,7 @@ func (st *site) settled(previous map[string]peer.Peer) *site {
 
 func (p *plan) filters(st *site) tc.Filters {
 	if !st.filtered() {
-		return tc.Filters{In: tc.Gate(p.gateTicket())}
+		return tc.Filters{In: tc.Gate(p.gateTag())}
 	}
 	var in, out []tc.Mapping
 	for _, n := range st.Networks {
@@ -53,7 +53,7 @@ func (p *plan) filters(st *site) tc.Filters {
 			out = append(out, tc.Mapping{From: n.Mapped, To: n.Remote})
 		}
 	}
-	return tc.Filters{In: tc.Inbound(st.ticket(), in), Out: tc.Outbound(out)}
+	return tc.Filters{In: tc.Inbound(st.priorityTag(), in), Out: tc.Outbound(out)}
 }
 
 // guestFilters are for the device of route peers. The fence drops mapped traffic
@@ -85,12 +85,12 @@ func (p *plan) guestFilters(sites []*site) tc.Filters {
 	if sites[0].bridge { // br_netfilter runs prerouting before the gate, so no rule could open it
 		sources = nil
 	}
-	return tc.Filters{In: tc.GateFor(p.gateTicket(), sources), Out: tc.Fence(fenced)}
+	return tc.Filters{In: tc.GateFor(p.gateTag(), sources), Out: tc.Fence(fenced)}
 }
 
-// ticketedRules deal with what still has its ticket after the device: an ICMP
+// taggedRules deal with what still has its tag after the device: an ICMP
 // error, which the filter leaves to them, or anything if the filter is missing.
-func (st *site) ticketedRules() []nft.Rule {
+func (st *site) taggedRules() []nft.Rule {
 	var rules []nft.Rule
 	for _, n := range st.Networks {
 		for _, steps := range errorRules(n) {

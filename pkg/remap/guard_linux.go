@@ -43,12 +43,12 @@ func (r *ruleset) guardRules(st *site) []nft.Rule {
 // endpointRules admit VXLAN packets with the peer's VNI from its endpoints only.
 func (r *ruleset) endpointRules(st *site) []nft.Rule {
 	endpoints := st.endpointAddrs()
-	var ticket nft.Expr
+	var tag nft.Expr
 	if st.filtered() {
-		ticket = nft.SetPriority(st.ticket())
+		tag = nft.SetPriority(st.priorityTag())
 	}
 	rules := []nft.Rule{
-		{nft.Saddr.OneOf(endpoints), nft.Notrack(), ticket, nft.Accept()},
+		{nft.Saddr.OneOf(endpoints), nft.Notrack(), tag, nft.Accept()},
 		{nft.NotInTransit(), st.count(DropUnlisted), nft.Drop()},
 	}
 	// Masqueraded, a pod's home-made VXLAN packet would pass at the peer as ours.

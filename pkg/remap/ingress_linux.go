@@ -21,7 +21,7 @@ func (p *plan) ingressChains() []nft.Chain {
 	for _, dev := range slices.Sorted(maps.Keys(byDevice)) {
 		sites := byDevice[dev]
 		in := nft.Chain{Name: sites[0].id + "-in", Base: nft.Base{Type: nft.Filter, Hook: nft.Ingress, Device: dev}}
-		in.Rules = []nft.Rule{{nft.HasPriority(math.MaxUint32, p.gateTicket()), nft.SetPacketType(unix.PACKET_MULTICAST)}}
+		in.Rules = []nft.Rule{{nft.HasPriority(math.MaxUint32, p.gateTag()), nft.SetPacketType(unix.PACKET_MULTICAST)}}
 		icmp := nft.Chain{Name: sites[0].id + "-errors"}
 		for _, v6 := range families {
 			if !slices.ContainsFunc(sites, func(st *site) bool { return st.Carries(v6) }) {

@@ -43,15 +43,15 @@ func (c *Config) Ensure() (Outcome, error) {
 	if !errors.Is(err, errDrift) {
 		return out, err
 	}
-	m := &drift.Mender{}
+	rec := &drift.Reconciler{}
 	err = withPlan(s, true, func(n *node, p *plan) error {
-		if err := n.apply(p, m); err != nil {
+		if err := n.apply(p, rec); err != nil {
 			return err
 		}
 		c.keepAsLastGood(s)
 		return nil
 	})
-	out.Drift = m.Found
+	out.Drift = rec.Found
 	return out, err
 }
 
@@ -97,7 +97,7 @@ func (c *Config) Reroute() error {
 		return err
 	}
 	return withPlan(s, true, func(n *node, p *plan) error {
-		quick := pass{plan: p, Mender: &drift.Mender{}, conn: n.conn}
+		quick := pass{plan: p, Reconciler: &drift.Reconciler{}, conn: n.conn}
 		err := errors.Join(quick.readRoutes(), quick.syncRoutes())
 		for _, st := range p.sites {
 			if st.Kind == peer.WireGuard { // which chooses the endpoint itself
@@ -134,7 +134,7 @@ func (c *Config) Admit(specs []peer.Spec) (map[string]error, error) {
 				refused[s.peers[i].Name] = fault
 			}
 		}
-		all := pass{plan: p, Mender: &drift.Mender{}, conn: n.conn}
+		all := pass{plan: p, Reconciler: &drift.Reconciler{}, conn: n.conn}
 		applied, _ := n.applied(s.network)
 		all.succeed(applied.peers)
 		if err := errors.Join(all.readRoutes(), all.pruneDevices()); err != nil {
@@ -148,7 +148,7 @@ func (c *Config) Admit(specs []peer.Spec) (map[string]error, error) {
 			}
 			for _, d := range one.devices() {
 				if link, _ := n.conn.Link(d.Name); refused[st.Name] == nil && (!same[st.Name] || link == nil || link.Attrs().Flags&net.FlagUp == 0) {
-					refused[st.Name] = d.Sync(n.conn, all.Mender)
+					refused[st.Name] = d.Sync(n.conn, all.Reconciler)
 				}
 			}
 			if refused[st.Name] == nil {

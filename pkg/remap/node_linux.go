@@ -44,11 +44,11 @@ func (c *Config) Apply(dryRun bool) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	m := &drift.Mender{DryRun: dryRun}
-	if err = n.applyOrRevert(p, m); err == nil && !dryRun {
+	rec := &drift.Reconciler{DryRun: dryRun}
+	if err = n.applyOrRevert(p, rec); err == nil && !dryRun {
 		c.keepAsLastGood(s)
 	}
-	report := Report{Drift: m.Found}
+	report := Report{Drift: rec.Found}
 	for _, fault := range p.faults {
 		report.Faults = append(report.Faults, fault.Error())
 	}
@@ -66,12 +66,12 @@ func Remove(network string, dryRun bool) (Report, error) {
 		return Report{}, err
 	}
 	defer n.close()
-	m := &drift.Mender{DryRun: dryRun}
-	err = n.apply(&plan{settings: settings{Version: recordVersion, network: network}}, m)
+	rec := &drift.Reconciler{DryRun: dryRun}
+	err = n.apply(&plan{settings: settings{Version: recordVersion, network: network}}, rec)
 	if err == nil && !dryRun {
 		err = errors.Join(os.RemoveAll(string(n.records)), os.RemoveAll(filepath.Join(lastGoodDir, network+".d")))
 	}
-	return Report{Drift: m.Found}, err
+	return Report{Drift: rec.Found}, err
 }
 
 // Applied returns the peers that a network has in force on this node, and none if
@@ -159,7 +159,7 @@ func (n *node) intact(p *plan) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	quick := pass{plan: p, Mender: &drift.Mender{DryRun: true}, conn: n.conn, steady: true, samePlan: true, sameRuleset: generation == known.generation}
+	quick := pass{plan: p, Reconciler: &drift.Reconciler{DryRun: true}, conn: n.conn, steady: true, samePlan: true, sameRuleset: generation == known.generation}
 	if err := quick.run(); err != nil || len(quick.Found) > 0 {
 		return false, err
 	}
@@ -170,9 +170,9 @@ func (n *node) intact(p *plan) (bool, error) {
 }
 
 // applyOrRevert goes back to the settings last applied if other ones fail midway.
-func (n *node) applyOrRevert(p *plan, m *drift.Mender) error {
-	err := n.apply(p, m)
-	if err == nil || m.DryRun || len(m.Found) == 0 {
+func (n *node) applyOrRevert(p *plan, rec *drift.Reconciler) error {
+	err := n.apply(p, rec)
+	if err == nil || rec.DryRun || len(rec.Found) == 0 {
 		return err
 	}
 	previous, ok := n.applied(p.network)
@@ -181,7 +181,7 @@ func (n *node) applyOrRevert(p *plan, m *drift.Mender) error {
 	}
 	old, failed := survey(n.conn, previous, nil)
 	if failed == nil {
-		failed = n.apply(old, &drift.Mender{})
+		failed = n.apply(old, &drift.Reconciler{})
 	}
 	if failed != nil {
 		return fmt.Errorf("%w; and going back to the earlier peers failed: %w", err, failed)
@@ -190,9 +190,9 @@ func (n *node) applyOrRevert(p *plan, m *drift.Mender) error {
 }
 
 // apply makes the kernel, conntrack and the running pods match p, and records it.
-func (n *node) apply(p *plan, m *drift.Mender) error {
-	full := pass{plan: p, Mender: m, conn: n.conn}
-	if m.DryRun {
+func (n *node) apply(p *plan, rec *drift.Reconciler) error {
+	full := pass{plan: p, Reconciler: rec, conn: n.conn}
+	if rec.DryRun {
 		return full.run()
 	}
 	if err := full.vet(); err != nil {
@@ -207,12 +207,12 @@ func (n *node) apply(p *plan, m *drift.Mender) error {
 	if err := full.sync(); err != nil {
 		return err
 	}
-	if !samePlan || len(m.Found) > 0 {
+	if !samePlan || len(rec.Found) > 0 {
 		if err := p.forgetStaleFlows(previous.peers); err != nil {
 			return err
 		}
 	}
-	n.syncPods(p, m)
+	n.syncPods(p, rec)
 	if err := rundir.Write(n.path("applied.json"), p.encode()); err != nil {
 		return err
 	}

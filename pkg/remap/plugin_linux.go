@@ -62,7 +62,7 @@ func Add(args *skel.CmdArgs) error {
 	defer c.pod.conn.Close()
 	done, err := c.addSteady()
 	if !done {
-		err = c.addMending()
+		err = c.addRepairing()
 	}
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func Add(args *skel.CmdArgs) error {
 }
 
 // addSteady attaches the pod if the node is as planned, beside other ADDs.
-// Whatever else it finds, errors too, it leaves for addMending.
+// Whatever else it finds, errors too, it leaves for addRepairing.
 func (c *call) addSteady() (done bool, err error) {
 	s, err := c.settings()
 	if err != nil {
@@ -92,9 +92,9 @@ func (c *call) addSteady() (done bool, err error) {
 	return true, c.attach(n, p)
 }
 
-// addMending makes the node match the config or, if a peers file is broken, the
+// addRepairing makes the node match the config or, if a peers file is broken, the
 // last one that worked, and attaches the pod.
-func (c *call) addMending() error {
+func (c *call) addRepairing() error {
 	n, err := openNode(c.Network, true)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (c *call) addMending() error {
 		p, err = n.strictPlan(s, c.pod.subnets())
 	}
 	if err == nil {
-		err = n.mend(p)
+		err = n.repair(p)
 	}
 	if err == nil {
 		c.keepAsLastGood(s)
@@ -120,21 +120,21 @@ func (c *call) addMending() error {
 	if p, err = survey(n.conn, last, c.pod.subnets()); err != nil {
 		return err
 	}
-	if err := n.mend(p); err != nil {
+	if err := n.repair(p); err != nil {
 		return err
 	}
 	return c.attach(n, p)
 }
 
-// mend applies p unless another ADD has just done so, and logs what it changed.
-func (n *node) mend(p *plan) error {
+// repair applies p unless another ADD has just done so, and logs what it changed.
+func (n *node) repair(p *plan) error {
 	if intact, _ := n.intact(p); intact {
 		return nil
 	}
-	m := &drift.Mender{}
-	err := n.applyOrRevert(p, m)
-	if len(m.Found) > 0 {
-		pluginlog.Printf("network %s: mending: %s", p.network, summary(m.Found))
+	rec := &drift.Reconciler{}
+	err := n.applyOrRevert(p, rec)
+	if len(rec.Found) > 0 {
+		pluginlog.Printf("network %s: repairing: %s", p.network, summary(rec.Found))
 	}
 	for _, fault := range p.faults {
 		pluginlog.Printf("network %s: %v", p.network, fault)
@@ -154,7 +154,7 @@ func summary(faults []string) string {
 // lock, so a later plan is sure to find the pod's record.
 func (c *call) attach(n *node, p *plan) error {
 	routes := c.pod.routes(p)
-	err := c.pod.conn.EnsureRoutes(&drift.Mender{}, routes, nil)
+	err := c.pod.conn.EnsureRoutes(&drift.Reconciler{}, routes, nil)
 	if err == nil {
 		record, _ := json.Marshal(c.pod.attachment) // plain data
 		err = rundir.Write(n.attachmentPath(c.args.ContainerID, c.args.IfName), record)
@@ -192,19 +192,19 @@ func Check(args *skel.CmdArgs) error {
 	if err != nil {
 		return err
 	}
-	m := &drift.Mender{DryRun: true}
-	if err := (&pass{plan: p, Mender: m, conn: n.conn, samePlan: true}).run(); err != nil {
+	rec := &drift.Reconciler{DryRun: true}
+	if err := (&pass{plan: p, Reconciler: rec, conn: n.conn, samePlan: true}).run(); err != nil {
 		return err
 	}
-	onNode := len(m.Found)
-	if err := c.pod.ensure(m, c.pod.routes(p)); err != nil {
+	onNode := len(rec.Found)
+	if err := c.pod.ensure(rec, c.pod.routes(p)); err != nil {
 		return err
 	}
-	for i := onNode; i < len(m.Found); i++ {
-		m.Found[i] = "in the pod, " + m.Found[i]
+	for i := onNode; i < len(rec.Found); i++ {
+		rec.Found[i] = "in the pod, " + rec.Found[i]
 	}
-	if len(m.Found) > 0 {
-		return fmt.Errorf("network %s differs from its plan: %s: run causeway apply", c.Network, summary(m.Found))
+	if len(rec.Found) > 0 {
+		return fmt.Errorf("network %s differs from its plan: %s: run causeway apply", c.Network, summary(rec.Found))
 	}
 	return nil
 }

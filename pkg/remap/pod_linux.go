@@ -138,12 +138,12 @@ func (p *pod) liveRoutes() ([]rtnl.Route, error) {
 	return slices.DeleteFunc(routes, func(r rtnl.Route) bool { return r.Index != index || r.Metric != index }), err
 }
 
-func (p *pod) ensure(m *drift.Mender, want []rtnl.Route) error {
+func (p *pod) ensure(rec *drift.Reconciler, want []rtnl.Route) error {
 	have, err := p.liveRoutes()
 	if err != nil {
 		return err
 	}
-	return p.conn.EnsureRoutes(m, want, have)
+	return p.conn.EnsureRoutes(rec, want, have)
 }
 
 func (p *pod) removeRoutes() error {
@@ -151,30 +151,30 @@ func (p *pod) removeRoutes() error {
 	if err != nil {
 		return err
 	}
-	return p.conn.PruneRoutes(&drift.Mender{}, nil, have)
+	return p.conn.PruneRoutes(&drift.Reconciler{}, nil, have)
 }
 
 // syncPods gives running pods the routes of pl. It removes none, since the
 // earlier plugins' CHECK looks for all that ADD reported; a leftover route only
 // leads to the node. A pod that cannot be reached does not hold up the others.
-func (n *node) syncPods(pl *plan, m *drift.Mender) {
+func (n *node) syncPods(pl *plan, rec *drift.Reconciler) {
 	entries, _ := os.ReadDir(n.path("pods"))
 	for _, entry := range entries {
 		var a attachment
 		if data, err := os.ReadFile(n.path("pods", entry.Name())); err != nil || json.Unmarshal(data, &a) != nil {
 			continue
 		}
-		inPod := &drift.Mender{}
+		inPod := &drift.Reconciler{}
 		if err := a.sync(pl, inPod); err != nil && !errors.Is(err, os.ErrNotExist) {
 			pluginlog.Printf("network %s: update the routes of %s: %v", pl.network, entry.Name(), err)
 		}
 		for _, fault := range inPod.Found {
-			m.Found = append(m.Found, fmt.Sprintf("in %s: %s", a.NetNS, fault))
+			rec.Found = append(rec.Found, fmt.Sprintf("in %s: %s", a.NetNS, fault))
 		}
 	}
 }
 
-func (a attachment) sync(pl *plan, m *drift.Mender) error {
+func (a attachment) sync(pl *plan, rec *drift.Reconciler) error {
 	p, err := a.open()
 	if err != nil {
 		return err
@@ -189,5 +189,5 @@ func (a attachment) sync(pl *plan, m *drift.Mender) error {
 			return err
 		}
 	}
-	return p.ensure(m, p.routes(pl))
+	return p.ensure(rec, p.routes(pl))
 }

@@ -76,8 +76,8 @@ type ruleset struct {
 
 	arrival, guard, untrack, unrouted, source, inbound, egress map[netip.Prefix]string
 
-	vnis     map[uint16]map[uint32]string // by port
-	ticketed []nft.Rule
+	vnis   map[uint16]map[uint32]string // by port
+	tagged []nft.Rule
 }
 
 func (r *ruleset) add(name string, rules ...nft.Rule) string {
@@ -97,10 +97,10 @@ func (p *plan) inetChains() []nft.Chain {
 
 	var arrival, departure, guard []nft.Rule
 	if slices.ContainsFunc(p.sites, (*site).gated) {
-		arrival = append(arrival, nft.Rule{nft.HasPriority(math.MaxUint32, p.gateTicket()), nft.SetPacketType(unix.PACKET_HOST), nft.SetPriority(0)})
+		arrival = append(arrival, nft.Rule{nft.HasPriority(math.MaxUint32, p.gateTag()), nft.SetPacketType(unix.PACKET_HOST), nft.SetPriority(0)})
 	}
-	if len(r.ticketed) > 0 {
-		arrival = append(arrival, nft.Rule{nft.HasPriority(ticketTagMask, ticketTag), nft.Jump(r.add("ticketed", r.ticketed...))})
+	if len(r.tagged) > 0 {
+		arrival = append(arrival, nft.Rule{nft.HasPriority(priorityTagMask, tunnelTagPrefix), nft.Jump(r.add("ticketed", r.tagged...))})
 	}
 	// Tracking the tunnel's own packets would double the entries for each connection.
 	for _, port := range slices.Sorted(maps.Keys(r.vnis)) {
@@ -167,7 +167,7 @@ func (r *ruleset) addSite(st *site) {
 		}
 	}
 	if st.filtered() {
-		r.ticketed = append(r.ticketed, nft.Rule{nft.InDevice(st.dev), nft.Jump(r.add(st.id+"-errors", st.ticketedRules()...))})
+		r.tagged = append(r.tagged, nft.Rule{nft.InDevice(st.dev), nft.Jump(r.add(st.id+"-errors", st.taggedRules()...))})
 	}
 	if st.Kind == peer.VXLAN {
 		if r.vnis[st.Port] == nil {

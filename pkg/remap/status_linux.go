@@ -67,11 +67,11 @@ func (c *Config) Status() (Status, error) {
 			return status, err
 		}
 	}
-	m := &drift.Mender{DryRun: true}
-	if err := n.apply(p, m); err != nil {
+	rec := &drift.Reconciler{DryRun: true}
+	if err := n.apply(p, rec); err != nil {
 		status.Refused = strings.TrimPrefix(status.Refused+"; "+err.Error(), "; ")
 	}
-	status.Drift = append(status.Drift, m.Found...)
+	status.Drift = append(status.Drift, rec.Found...)
 	counters, err := readCounters(c.Network)
 	qdiscs, failed := n.conn.Qdiscs()
 	for _, st := range p.sites {

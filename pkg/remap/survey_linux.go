@@ -97,7 +97,7 @@ func survey(conn *rtnl.Conn, s settings, podSubnets []netip.Prefix) (*plan, erro
 	return p, nil
 }
 
-// refusal returns the first fault that only a change of config can mend.
+// refusal returns the first fault that only a change of config can repair.
 func (p *plan) refusal() error {
 	if i := slices.IndexFunc(p.faults, cnierr.IsConfig); i >= 0 {
 		return p.faults[i]

@@ -18,10 +18,10 @@ import (
 )
 
 // pass is one walk over a plan that compares the kernel with it and, unless its
-// Mender is on a dry run, mends what differs.
+// Reconciler is on a dry run, repairs what differs.
 type pass struct {
 	*plan
-	*drift.Mender
+	*drift.Reconciler
 	conn *rtnl.Conn
 
 	samePlan    bool // it was applied before, so no device can be left over from another
@@ -147,20 +147,22 @@ func (p *pass) owns(link netlink.Link) bool {
 func (p *pass) syncSysctls() error {
 	for _, v6 := range families {
 		if slices.ContainsFunc(p.sites, func(st *site) bool { return st.Carries(v6) }) {
-			if err := p.conn.Forward(p.Mender, v6); err != nil {
+			if err := p.conn.Forward(p.Reconciler, v6); err != nil {
 				return err
 			}
 		}
 	}
 	for dev := range p.byDevice(func(st *site) bool { return st.loose }) { // or its neighbours' ARP requests are dropped
-		if err := rtnl.Sysctl(p.Mender, "ipv4/conf/"+dev+"/rp_filter", "2"); err != nil {
+		if err := rtnl.Sysctl(p.Reconciler, "ipv4/conf/"+dev+"/rp_filter", "2"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *pass) syncFences() error { return p.conn.EnsureRoutes(p.Mender, p.fences(), p.ownRoutes()) }
+func (p *pass) syncFences() error {
+	return p.conn.EnsureRoutes(p.Reconciler, p.fences(), p.ownRoutes())
+}
 
 // pruneDevices goes before syncDevices, which may need a VNI or port that it frees.
 func (p *pass) pruneDevices() error {
@@ -180,7 +182,7 @@ func (p *pass) pruneDevices() error {
 			continue
 		}
 		del := func() error { return tunnel.Delete(p.conn, link) }
-		if err := p.Mend(del, "device %s (%s) is not in the plan", link.Attrs().Name, link.Attrs().Alias); err != nil {
+		if err := p.Repair(del, "device %s (%s) is not in the plan", link.Attrs().Name, link.Attrs().Alias); err != nil {
 			return err
 		}
 	}
@@ -196,7 +198,7 @@ func (p *pass) syncDevices() error {
 		}
 	}
 	for _, d := range devices {
-		if err := d.Sync(p.conn, p.Mender); err != nil {
+		if err := d.Sync(p.conn, p.Reconciler); err != nil {
 			return err
 		}
 	}
@@ -214,7 +216,7 @@ func (p *pass) syncNewNetworks() error {
 		}
 		link, err := p.conn.Link(st.dev)
 		if link != nil {
-			err = p.filters(st).Sync(p.conn, p.Mender, link)
+			err = p.filters(st).Sync(p.conn, p.Reconciler, link)
 		}
 		if err != nil {
 			return err
@@ -245,7 +247,7 @@ func (p *pass) syncGuestFilters() error {
 	for _, index := range slices.Sorted(maps.Keys(wanted)) {
 		link, err := p.conn.LinkAt(index)
 		if link != nil {
-			err = wanted[index].SyncAsGuest(p.conn, p.Mender, link, qdiscs[index], uint32(networkID(p.network)))
+			err = wanted[index].SyncAsGuest(p.conn, p.Reconciler, link, qdiscs[index], uint32(networkID(p.network)))
 		}
 		if err != nil {
 			return err
@@ -260,10 +262,10 @@ func (p *pass) syncRuleset() error {
 	}
 	tables := p.tables()
 	faults, err := nft.Diff(tables...)
-	return p.MendAll(func() error { return nft.Apply(tables...) }, faults, err)
+	return p.RepairAll(func() error { return nft.Apply(tables...) }, faults, err)
 }
 
-// syncAccepts starts no process on the steady path, where it may mend even on a
+// syncAccepts starts no process on the steady path, where it may repair even on a
 // dry run: forward cannot tell more cheaply that something is amiss.
 func (p *pass) syncAccepts() error {
 	owner, rules := "remap-"+p.network, p.accepts()
@@ -279,11 +281,11 @@ func (p *pass) syncAccepts() error {
 
 func (p *pass) syncRoutes() error {
 	routes, have := p.routes(), p.ownRoutes()
-	if err := p.conn.EnsureRoutes(p.Mender, routes, have); err != nil {
+	if err := p.conn.EnsureRoutes(p.Reconciler, routes, have); err != nil {
 		return err
 	}
-	if err := p.conn.SyncRules(p.Mender, networkID(p.network), p.rules()); err != nil {
+	if err := p.conn.SyncRules(p.Reconciler, networkID(p.network), p.rules()); err != nil {
 		return err
 	}
-	return p.conn.PruneRoutes(p.Mender, append(routes, p.fences()...), have)
+	return p.conn.PruneRoutes(p.Reconciler, append(routes, p.fences()...), have)
 }

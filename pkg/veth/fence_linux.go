@@ -20,14 +20,14 @@ func (n *node) fencesHold(subnets []netip.Prefix) bool {
 	}) {
 		return true
 	}
-	m := &drift.Mender{DryRun: true}
-	return n.syncFences(m, subnets) == nil && len(m.Found) == 0
+	rec := &drift.Reconciler{DryRun: true}
+	return n.syncFences(rec, subnets) == nil && len(rec.Found) == 0
 }
 
 // syncFences keeps an unreachable route for each subnet that is this node's alone.
 // Without one, packets for a pod that has gone would leave by the default route,
 // or come back by it. Its metric loses to any other route, and names the network.
-func (n *node) syncFences(m *drift.Mender, subnets []netip.Prefix) error {
+func (n *node) syncFences(rec *drift.Reconciler, subnets []netip.Prefix) error {
 	metric := 10_000_000 + int(binary.BigEndian.Uint32(n.digest())%10_000_000)
 	have, err := n.Routes(rtnl.Protocol)
 	if err != nil {
@@ -38,8 +38,8 @@ func (n *node) syncFences(m *drift.Mender, subnets []netip.Prefix) error {
 	for _, subnet := range subnets {
 		want = append(want, rtnl.Route{Dst: subnet, Metric: metric, Unreachable: true})
 	}
-	if err := n.EnsureRoutes(m, want, have); err != nil {
+	if err := n.EnsureRoutes(rec, want, have); err != nil {
 		return err
 	}
-	return n.PruneRoutes(m, want, have)
+	return n.PruneRoutes(rec, want, have)
 }

@@ -100,7 +100,7 @@ func readSetting(key string) string {
 // set skips settings that do not exist, as those of IPv6 may not.
 func set(settings ...setting) error {
 	for _, s := range settings {
-		if err := rtnl.Sysctl(&drift.Mender{}, s.key, s.value); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := rtnl.Sysctl(&drift.Reconciler{}, s.key, s.value); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ func ApplyNode(conf []byte) error {
 	})
 }
 
-// DiffNode returns a sentence for each thing that [ApplyNode] would mend.
+// DiffNode returns a sentence for each thing that [ApplyNode] would repair.
 func DiffNode(conf []byte) (drift []string, err error) {
 	err = withWantedState(conf, func(n *node, want nodeState) error {
 		drift, err = n.diff(want)

@@ -107,13 +107,13 @@ func (n *node) apply(want nodeState) error {
 	if err := f.apply(); err != nil {
 		return err
 	}
-	if err := n.forward(&drift.Mender{}, state); err != nil {
+	if err := n.forward(&drift.Reconciler{}, state); err != nil {
 		return err
 	}
 	if err := n.holdGateways(state.gateways()); err != nil {
 		return err
 	}
-	if err := n.syncFences(&drift.Mender{}, state.Fenced); err != nil {
+	if err := n.syncFences(&drift.Reconciler{}, state.Fenced); err != nil {
 		return err
 	}
 	if err := n.history().adopt(without(state.segments(), old.segments())); err != nil {
@@ -217,17 +217,17 @@ func (n *node) holdGateways(gateways []netip.Addr) error {
 }
 
 // forward makes the node route its pods' families.
-func (n *node) forward(m *drift.Mender, state nodeState) (err error) {
+func (n *node) forward(rec *drift.Reconciler, state nodeState) (err error) {
 	for _, v6 := range []bool{false, true} {
 		if slices.ContainsFunc(state.segments(), func(s segment) bool { return s.Gateway.Is6() == v6 }) {
-			err = errors.Join(err, n.Forward(m, v6))
+			err = errors.Join(err, n.Forward(rec, v6))
 		}
 	}
 	return err
 }
 
 func (n *node) diffRouting(state nodeState) []string {
-	off := &drift.Mender{DryRun: true}
+	off := &drift.Reconciler{DryRun: true}
 	_ = n.forward(off, state) // a setting that cannot be read is not known to be off
 	var drift []string
 	if device, _ := n.LinkNow(n.gatewayDevice()); device == nil || !isUp(device) {
@@ -263,7 +263,7 @@ func (n *node) diff(want nodeState) ([]string, error) {
 		return nil, nil
 	}
 	firewall, err := planFirewall(n.network, state).diff()
-	fences := &drift.Mender{DryRun: true}
+	fences := &drift.Reconciler{DryRun: true}
 	err = errors.Join(err, n.syncFences(fences, state.Fenced))
 	return slices.Concat(n.diffRouting(state), firewall, fences.Found), err
 }
@@ -284,5 +284,5 @@ func (n *node) removeAll() error {
 	if err := os.Remove(n.stateFile()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	return errors.Join(planFirewall(n.network, nodeState{}).apply(), n.syncFences(&drift.Mender{}, nil), n.DeleteLink(device))
+	return errors.Join(planFirewall(n.network, nodeState{}).apply(), n.syncFences(&drift.Reconciler{}, nil), n.DeleteLink(device))
 }

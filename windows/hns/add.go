@@ -42,7 +42,7 @@ func (n *Node) Add(args *skel.CmdArgs) (*types100.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := n.syncRoutes(p, &drift.Mender{}); err != nil {
+	if err := n.syncRoutes(p, &drift.Reconciler{}); err != nil {
 		return nil, err
 	}
 	for _, fault := range p.faults {

@@ -24,17 +24,17 @@ func (n *Node) Apply(config []byte, dryRun bool) (Report, error) {
 // only lists them. It works whatever has become of the config and of flanneld.
 func (n *Node) Remove(network string, dryRun bool) (Report, error) {
 	err := checkName(network)
-	m := &drift.Mender{DryRun: dryRun, Found: []string{}}
+	rec := &drift.Reconciler{DryRun: dryRun, Found: []string{}}
 	if err == nil {
-		err = n.removeRoutes(network, m)
+		err = n.removeRoutes(network, rec)
 	}
-	return Report{Drift: m.Found, Faults: []string{}}, err
+	return Report{Drift: rec.Found, Faults: []string{}}, err
 }
 
 func (n *Node) report(p *plan, dryRun bool) (Report, error) {
-	m := &drift.Mender{DryRun: dryRun, Found: []string{}}
-	err := n.syncRoutes(p, m)
-	report := Report{Drift: m.Found, Faults: []string{}}
+	rec := &drift.Reconciler{DryRun: dryRun, Found: []string{}}
+	err := n.syncRoutes(p, rec)
+	report := Report{Drift: rec.Found, Faults: []string{}}
 	for _, fault := range p.faults {
 		report.Faults = append(report.Faults, fault.Error())
 	}

@@ -58,12 +58,12 @@ func (n *Node) check(args *skel.CmdArgs) error {
 	if err := p.pool(args).run("CHECK"); err != nil {
 		return err
 	}
-	m := &drift.Mender{DryRun: true}
-	if err := n.syncRoutes(p, m); err != nil {
+	rec := &drift.Reconciler{DryRun: true}
+	if err := n.syncRoutes(p, rec); err != nil {
 		return err
 	}
-	if len(m.Found) > 0 {
-		return fmt.Errorf(`%s: run "causeway apply"`, strings.Join(m.Found, "; "))
+	if len(rec.Found) > 0 {
+		return fmt.Errorf(`%s: run "causeway apply"`, strings.Join(rec.Found, "; "))
 	}
 	if len(p.faults) > 0 {
 		return p.faults[0]

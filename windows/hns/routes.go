@@ -12,12 +12,12 @@ import (
 
 // syncRoutes makes the node's routes match the remotes, and adds to the plan's
 // faults those that no gateway can serve.
-func (n *Node) syncRoutes(p *plan, m *drift.Mender) error {
+func (n *Node) syncRoutes(p *plan, rec *drift.Reconciler) error {
 	path := n.recordPath(p.Name)
 	if _, err := os.Stat(path); err != nil && len(p.remotes) == 0 {
 		return nil
 	}
-	if !m.DryRun {
+	if !rec.DryRun {
 		lock, err := lockRecord(path)
 		if err != nil {
 			return err
@@ -39,7 +39,7 @@ func (n *Node) syncRoutes(p *plan, m *drift.Mender) error {
 		}
 	}
 	save := func(r record) error {
-		if m.DryRun || reflect.DeepEqual(r, old) {
+		if rec.DryRun || reflect.DeepEqual(r, old) {
 			return nil
 		}
 		old = r
@@ -49,7 +49,7 @@ func (n *Node) syncRoutes(p *plan, m *drift.Mender) error {
 	if err := save(during); err != nil {
 		return err
 	}
-	if err := n.mendRoutes(p, have, during.Routed, m); err != nil {
+	if err := n.repairRoutes(p, have, during.Routed, rec); err != nil {
 		return err
 	}
 	return save(next)
@@ -57,7 +57,7 @@ func (n *Node) syncRoutes(p *plan, m *drift.Mender) error {
 
 // removeRoutes looks on every network, since the one that was chosen is unknown
 // without flannel's lease.
-func (n *Node) removeRoutes(name string, m *drift.Mender) error {
+func (n *Node) removeRoutes(name string, rec *drift.Reconciler) error {
 	path := n.recordPath(name)
 	if _, err := os.Stat(path); err != nil {
 		return nil
@@ -74,19 +74,19 @@ func (n *Node) removeRoutes(name string, m *drift.Mender) error {
 	for _, network := range slices.DeleteFunc(networks, func(n hnsapi.Network) bool { return !usable(n) }) {
 		have, err := n.hns.Routes(network)
 		if err == nil {
-			err = n.mendRoutes(&plan{site: site{network: network}}, have, n.readRecord(name).Routed, m)
+			err = n.repairRoutes(&plan{site: site{network: network}}, have, n.readRecord(name).Routed, rec)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if m.DryRun {
+	if rec.DryRun {
 		return nil
 	}
 	return os.Remove(path)
 }
 
-func (n *Node) mendRoutes(p *plan, have []hnsapi.Route, routed []netip.Prefix, m *drift.Mender) error {
+func (n *Node) repairRoutes(p *plan, have []hnsapi.Route, routed []netip.Prefix, rec *drift.Reconciler) error {
 	var ours, flannels, want []hnsapi.Route
 	for _, r := range have {
 		switch {
@@ -104,13 +104,13 @@ func (n *Node) mendRoutes(p *plan, have []hnsapi.Route, routed []netip.Prefix, m
 		}
 	}
 	for _, r := range without(ours, want) {
-		err := m.Mend(func() error { return n.hns.DeleteRoute(p.network, r) }, "the route to %s through %s is out of date", r.To, r.Via)
+		err := rec.Repair(func() error { return n.hns.DeleteRoute(p.network, r) }, "the route to %s through %s is out of date", r.To, r.Via)
 		if err != nil && !hnsapi.IsGone(err) {
 			return err
 		}
 	}
 	for _, r := range without(want, ours) {
-		if err := m.Mend(func() error { return n.hns.AddRoute(p.network, r) }, "the route to %s through %s is missing", r.To, r.Via); err != nil {
+		if err := rec.Repair(func() error { return n.hns.AddRoute(p.network, r) }, "the route to %s through %s is missing", r.To, r.Via); err != nil {
 			return err
 		}
 	}

@@ -151,7 +151,7 @@ func TestGCFreesNoAddressInUseWhicheverCallFails(t *testing.T) {
 	})
 }
 
-func TestRouteToAPeerIsMendedAfterAFailure(t *testing.T) {
+func TestRouteToAPeerIsRepairedAfterAFailure(t *testing.T) {
 	n := newNode(t, vxlan)
 	n.addRemoteNode(21)
 	flannels := n.remoteRoutes()

@@ -36,7 +36,7 @@ func New(c Config) *Mesh { return &Mesh{site: site{Config: c}} }
 
 // Sync makes the kernel match the cluster and returns the pods' MTU. Of two
 // nodes with the same pod CIDR, the earlier in others has it.
-func (m *Mesh) Sync(mender *drift.Mender, self Node, others []Node) (mtu int, err error) {
+func (m *Mesh) Sync(rec *drift.Reconciler, self Node, others []Node) (mtu int, err error) {
 	conn, err := rtnl.Open()
 	if err != nil {
 		return 0, err
@@ -47,8 +47,8 @@ func (m *Mesh) Sync(mender *drift.Mender, self Node, others []Node) (mtu int, er
 	}
 	routes, neighbours := m.plan(others)
 	m.overlay = len(neighbours) > 0
-	err = m.syncOverlay(conn, mender, mtu, neighbours)
-	return mtu, errors.Join(err, syncRoutes(conn, mender, routes))
+	err = m.syncOverlay(conn, rec, mtu, neighbours)
+	return mtu, errors.Join(err, syncRoutes(conn, rec, routes))
 }
 
 func (m *Mesh) survey(conn *rtnl.Conn, self Node) (mtu int, err error) {
@@ -117,7 +117,7 @@ func neighboursOf(n Node, ways []Way) []rtnl.Neighbour {
 
 // syncRoutes goes on after a route that the kernel refuses, so that one node
 // cannot cut off those that come after it.
-func syncRoutes(conn *rtnl.Conn, mender *drift.Mender, want []rtnl.Route) error {
+func syncRoutes(conn *rtnl.Conn, rec *drift.Reconciler, want []rtnl.Route) error {
 	all, err := conn.Routes(rtnl.Protocol)
 	if err != nil {
 		return err
@@ -129,10 +129,10 @@ func syncRoutes(conn *rtnl.Conn, mender *drift.Mender, want []rtnl.Route) error 
 		}
 	}
 	for i, r := range want {
-		err = cmp.Or(err, conn.EnsureRoutes(mender, want[i:i+1], have[r.Dst]))
+		err = cmp.Or(err, conn.EnsureRoutes(rec, want[i:i+1], have[r.Dst]))
 		delete(have, r.Dst)
 	}
-	return cmp.Or(err, conn.PruneRoutes(mender, nil, slices.Concat(slices.Collect(maps.Values(have))...)))
+	return cmp.Or(err, conn.PruneRoutes(rec, nil, slices.Concat(slices.Collect(maps.Values(have))...)))
 }
 
 // Update follows the change of one other node, at a cost that does not depend
@@ -186,8 +186,8 @@ func change(oldRoutes, routes []rtnl.Route, oldNeighbours, neighbours []rtnl.Nei
 			oldRoutes[i].Index = link.Attrs().Index
 		}
 	}
-	mender := &drift.Mender{}
-	return errors.Join(conn.EnsureRoutes(mender, routes, nil), conn.PruneRoutes(mender, routes, oldRoutes))
+	rec := &drift.Reconciler{}
+	return errors.Join(conn.EnsureRoutes(rec, routes, nil), conn.PruneRoutes(rec, routes, oldRoutes))
 }
 
 // Ways returns how a node's pods are reached.
@@ -211,6 +211,6 @@ func Remove() error {
 		return err
 	}
 	defer conn.Close()
-	mender := &drift.Mender{}
-	return errors.Join(syncRoutes(conn, mender, nil), new(Mesh).syncOverlay(conn, mender, 0, nil))
+	rec := &drift.Reconciler{}
+	return errors.Join(syncRoutes(conn, rec, nil), new(Mesh).syncOverlay(conn, rec, 0, nil))
 }

@@ -47,7 +47,7 @@ func compare(c, far *Cluster) comparison {
 			}
 		} else {
 			found = append(found, about("link-mismatch", Error, nil, "no Peer of %s has the address or the key of a node of %s", far.Name, c.Name).
-				fix("apply the output of causeway peer export from %s there; opening a port will not mend this", c.Name))
+				fix("apply the output of causeway peer export from %s there; opening a port will not fix this", c.Name))
 		}
 		for _, f := range found {
 			result.sides[p.Name] = differing
@@ -116,7 +116,7 @@ func sameLink(c *Cluster, p api.Peer, far *Cluster, q api.Peer) []Finding {
 		return nil
 	}
 	return []Finding{about("link-mismatch", Error, nil, "peer %s of %s is %s, but peer %s of %s is %s", p.Name, c.Name, ours, q.Name, far.Name, theirs).
-		fix("run causeway peer export with the same flags on both sides; opening a port will not mend this")}
+		fix("run causeway peer export with the same flags on both sides; opening a port will not fix this")}
 }
 
 // describes checks that p, a peer of c, is true of far, whose peer q leads back.
@@ -124,7 +124,7 @@ func describes(c *Cluster, p api.Peer, far *Cluster, q api.Peer) (findings []Fin
 	ours, theirs := inForce(p), inForce(q)
 	wrong := func(id, format string, args ...any) {
 		findings = append(findings, about(id, Error, nil, "peer %s of %s %s", p.Name, c.Name, fmt.Sprintf(format, args...)).
-			fix("apply a new causeway peer export from %s in %s; opening a port will not mend this", far.Name, c.Name))
+			fix("apply a new causeway peer export from %s in %s; opening a port will not fix this", far.Name, c.Name))
 	}
 	keyed := ours.WireGuard != nil && theirs.WireGuard != nil
 	endpoints, holders := endpointsOf(ours), far.holders(theirs.GatewaySelector)

@@ -136,7 +136,7 @@ func (c *Cluster) addresses(holders []*Node, o Offer) (addresses []netip.Addr, w
 		return nil, nil, fmt.Errorf("there is no InternalIP on %s: name an address with --address NODE=ADDRESS", list(hidden))
 	case len(hidden) > 0 && len(external) > 0:
 		return nil, nil, fmt.Errorf("the peer could not reach %s: there is no ExternalIP, though there is on %s. Their kubelets may lack "+
-			"--cloud-provider=external. Mend that, choose other nodes with --gateway-selector, %s", list(hidden), list(external), ways)
+			"--cloud-provider=external. Repair that, choose other nodes with --gateway-selector, %s", list(hidden), list(external), ways)
 	case len(hidden) > 0:
 		return nil, nil, fmt.Errorf("the peer could not reach %s: no node has an ExternalIP, and these addresses are private. In a cloud, kubelets need "+
 			"--cloud-provider=external. Otherwise %s", list(hidden), ways)

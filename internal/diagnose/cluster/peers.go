@@ -65,7 +65,7 @@ func (c *Cluster) gateways(p api.Peer) []Finding {
 	text := metav1.FormatLabelSelector(selector)
 	if node, label, found := c.misspeltLabel(selector); found {
 		return []Finding{about("name-mismatch", Error, []string{node}, "peer %s has no gateway: it selects %s, but %s has %s", p.Name, text, node, label).
-			fix("spell the two alike; opening a port will not mend this")}
+			fix("spell the two alike; opening a port will not fix this")}
 	}
 	return []Finding{about("no-gateway", Error, nil, "peer %s has no gateway: no Linux node matches %s", p.Name, text).
 		fix("label the nodes that are to hold the link: kubectl label node NAME KEY=VALUE")}
@@ -84,7 +84,7 @@ func (c *Cluster) checkSecret(secret string, holders []*Node) (findings []Findin
 	if !exists {
 		if near, found := misspelling(secret, slices.Sorted(maps.Keys(c.Keys))); found {
 			return []Finding{about("name-mismatch", Error, nil, "there is no Secret %s in %s, but there is %s", secret, c.Namespace, near).
-				fix("spell the two alike; opening a port will not mend this")}
+				fix("spell the two alike; opening a port will not fix this")}
 		}
 		return []Finding{about("key-missing", Error, nil, "there is no Secret %s in %s", secret, c.Namespace).
 			fix(`kubectl --namespace %s create secret generic %s --from-literal=NODE="$(wg genkey)", with an entry for each gateway`, c.Namespace, secret)}
@@ -96,7 +96,7 @@ func (c *Cluster) checkSecret(secret string, holders []*Node) (findings []Findin
 		if near, found := misspelling(n.Name, strays); found && !own {
 			findings = append(findings, about("name-mismatch", Error, []string{n.Name},
 				"the Secret %s has an entry %s, but the node is named %s, so it does not get that key", secret, near, n.Name).
-				fix("rename the entry to %s; opening a port will not mend this", n.Name))
+				fix("rename the entry to %s; opening a port will not fix this", n.Name))
 		} else if c.publicKey(secret, n) == "" {
 			keyless = append(keyless, n.Name)
 		}
@@ -150,7 +150,7 @@ func endpointDown(p api.Peer, e api.EndpointReport, from []string, sides agreeme
 		return f.fix("see that the VPN or router is up, and that the probe address answers ping")
 	case sides == differing:
 		return about("endpoint-silent", Note, from, "%s, which the mismatch explains", f.Message).
-			fix("mend that, then run doctor again: only then can it tell whether %s is blocked as well", traffic)
+			fix("correct that, then run doctor again: only then can it tell whether %s is blocked as well", traffic)
 	case sides == agreeing:
 		return f.fix("both sides' settings agree, so if that node is up, allow %s between the two, both ways, in their security groups and firewalls", traffic)
 	}

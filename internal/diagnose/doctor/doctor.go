@@ -1,5 +1,5 @@
 // Package doctor says what a node's runtime will load, what is wrong with the
-// node, and how to mend it. It changes nothing, and needs no Causeway on the node.
+// node, and how to fix it. It changes nothing, and needs no Causeway on the node.
 //
 // A file adds a check with
 //

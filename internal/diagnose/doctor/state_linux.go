@@ -94,7 +94,7 @@ func remapState(network *conflist.Network) (status remap.Status, findings []Find
 		findings = append(findings, unroutedEndpoints(network, p)...)
 		if p.Fault != "" {
 			findings = append(findings, about("peer-unreachable", Error, network.File, "peer %s cannot be reached from this node: %s", p.Name, p.Fault).
-				fix("mend that and run causeway apply; causeway trace %s shows the path", p.Networks[0].Mapped.Addr()))
+				fix("correct that and run causeway apply; causeway trace %s shows the path", p.Networks[0].Mapped.Addr()))
 		}
 	}
 	return status, findings

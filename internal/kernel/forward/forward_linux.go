@@ -35,7 +35,7 @@ func Ensure(owner string, rules []Rule) error {
 	})
 }
 
-// Apply is like Ensure, but also mends a rule that was edited in place and
+// Apply is like Ensure, but also repairs a rule that was edited in place and
 // clears a family that has no rules left.
 func Apply(owner string, rules []Rule) error {
 	return eachChain(owner, rules, func(b iptables.Backend, c iptables.Chain) error {

@@ -82,7 +82,7 @@ func (f Field) Set(to netip.Addr) Expr {
 // Copy is "ip saddr set FIELD".
 func (f Field) Copy(from Field, v6 bool) Expr { return forVersion(v6, from.load(v6), f.store(v6)) }
 
-// store writes register 1 to the field and mends the checksums that cover it.
+// store writes register 1 to the field and updates the checksums that cover it.
 // That of a quoted IPv4 header stays stale: the kernel accepts no offset for it.
 func (f Field) store(v6 bool) expr.Any {
 	p := f.load(v6)

@@ -57,19 +57,19 @@ func (c *Conn) neighbours(filter ...nl.NetlinkRequestData) (map[int][]Neighbour,
 }
 
 // SyncNeighbours makes want the only permanent entries of a VXLAN link.
-func (c *Conn) SyncNeighbours(m *drift.Mender, link netlink.Link, want []Neighbour) error {
+func (c *Conn) SyncNeighbours(rec *drift.Reconciler, link netlink.Link, want []Neighbour) error {
 	have, err := c.Neighbours(link)
 	if err != nil {
 		return err
 	}
 	name := link.Attrs().Name
 	for _, n := range without(have, want) {
-		if err := m.Mend(func() error { return ignore(c.NeighDel(n.encode(link)), unix.ENOENT) }, "%s on %s is not in the plan", n, name); err != nil {
+		if err := rec.Repair(func() error { return ignore(c.NeighDel(n.encode(link)), unix.ENOENT) }, "%s on %s is not in the plan", n, name); err != nil {
 			return err
 		}
 	}
 	for _, n := range without(want, have) {
-		if err := m.Mend(func() error { return c.NeighSet(n.encode(link)) }, "%s is missing on %s", n, name); err != nil {
+		if err := rec.Repair(func() error { return c.NeighSet(n.encode(link)) }, "%s is missing on %s", n, name); err != nil {
 			return err
 		}
 	}

@@ -119,7 +119,7 @@ func (r Route) key() routeKey { return routeKey{r.Table, r.Metric, r.Dst} }
 
 // EnsureRoutes adds the routes of want that have lacks, replacing in one step
 // any that differ.
-func (c *Conn) EnsureRoutes(m *drift.Mender, want, have []Route) error {
+func (c *Conn) EnsureRoutes(rec *drift.Reconciler, want, have []Route) error {
 	live := make(map[routeKey]Route, len(have))
 	for _, r := range have {
 		live[r.key()] = r
@@ -142,7 +142,7 @@ func (c *Conn) EnsureRoutes(m *drift.Mender, want, have []Route) error {
 		if exists {
 			fault = "route %s has another next hop or MTU"
 		}
-		if err := m.Mend(func() error { return c.RouteReplace(r.encode()) }, fault, r); err != nil {
+		if err := rec.Repair(func() error { return c.RouteReplace(r.encode()) }, fault, r); err != nil {
 			return err
 		}
 	}
@@ -150,7 +150,7 @@ func (c *Conn) EnsureRoutes(m *drift.Mender, want, have []Route) error {
 }
 
 // PruneRoutes deletes the routes of have whose place is not in want.
-func (c *Conn) PruneRoutes(m *drift.Mender, want, have []Route) error {
+func (c *Conn) PruneRoutes(rec *drift.Reconciler, want, have []Route) error {
 	wanted := make(map[routeKey]bool, len(want))
 	for _, r := range want {
 		wanted[r.key()] = true
@@ -160,7 +160,7 @@ func (c *Conn) PruneRoutes(m *drift.Mender, want, have []Route) error {
 			continue
 		}
 		del := func() error { return ignore(c.RouteDel(r.encode()), unix.ESRCH, unix.ENODEV) }
-		if err := m.Mend(del, "route %s is not in the plan", r); err != nil {
+		if err := rec.Repair(del, "route %s is not in the plan", r); err != nil {
 			return err
 		}
 	}

@@ -33,15 +33,15 @@ func (r Rule) String() string {
 }
 
 // SyncRules makes want the only rules of Causeway's that name table.
-func (c *Conn) SyncRules(m *drift.Mender, table int, want []Rule) error {
+func (c *Conn) SyncRules(rec *drift.Reconciler, table int, want []Rule) error {
 	have, err := c.Rules(table, table)
 	if err == nil {
-		err = c.EnsureRules(m, want, have)
+		err = c.EnsureRules(rec, want, have)
 	}
 	if err != nil {
 		return err
 	}
-	return c.PruneRules(m, want, have)
+	return c.PruneRules(rec, want, have)
 }
 
 // Rules returns those of Causeway's that name a table from first to last.
@@ -65,9 +65,9 @@ func (c *Conn) Rules(first, last int) ([]Rule, error) {
 }
 
 // EnsureRules adds the rules that have lacks.
-func (c *Conn) EnsureRules(m *drift.Mender, want, have []Rule) error {
+func (c *Conn) EnsureRules(rec *drift.Reconciler, want, have []Rule) error {
 	for _, r := range without(want, have) {
-		if err := m.Mend(func() error { return c.RuleAdd(r.encode()) }, "routing rule %q is missing", r); err != nil {
+		if err := rec.Repair(func() error { return c.RuleAdd(r.encode()) }, "routing rule %q is missing", r); err != nil {
 			return err
 		}
 	}
@@ -75,9 +75,9 @@ func (c *Conn) EnsureRules(m *drift.Mender, want, have []Rule) error {
 }
 
 // PruneRules removes the rules that want lacks.
-func (c *Conn) PruneRules(m *drift.Mender, want, have []Rule) error {
+func (c *Conn) PruneRules(rec *drift.Reconciler, want, have []Rule) error {
 	for _, r := range without(have, want) {
-		if err := m.Mend(func() error { return ignore(c.RuleDel(r.encode()), unix.ENOENT) }, "routing rule %q is not in the plan", r); err != nil {
+		if err := rec.Repair(func() error { return ignore(c.RuleDel(r.encode()), unix.ENOENT) }, "routing rule %q is not in the plan", r); err != nil {
 			return err
 		}
 	}

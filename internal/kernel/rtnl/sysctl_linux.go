@@ -33,19 +33,19 @@ func ReadSysctl(key string) (string, error) {
 
 // Sysctl keeps a setting at value. It reads first, since many writes take the
 // kernel's routing lock even to change nothing.
-func Sysctl(m *drift.Mender, key, value string) error {
+func Sysctl(rec *drift.Reconciler, key, value string) error {
 	have, err := ReadSysctl(key)
 	if err != nil || have == value {
 		return err
 	}
-	return m.Mend(func() error { return os.WriteFile(sysctls+key, []byte(value), 0) }, "%s%s is %s, not %s", sysctls, key, have, value)
+	return rec.Repair(func() error { return os.WriteFile(sysctls+key, []byte(value), 0) }, "%s%s is %s, not %s", sysctls, key, have, value)
 }
 
 // A lookup below /proc/sys/net/ipv4 grows slower with every namespace that has made
 // one, a pod's included. So what each ADD needs there goes by netlink.
 
 // Forward keeps forwarding on for IPv6 or IPv4.
-func (c *Conn) Forward(m *drift.Mender, v6 bool) error {
+func (c *Conn) Forward(rec *drift.Reconciler, v6 bool) error {
 	const device, forwarding, all = 1, 2, math.MaxUint32 // in linux/netconf.h
 	family, key := uint8(unix.AF_INET), "ipv4/ip_forward"
 	if v6 {
@@ -55,7 +55,7 @@ func (c *Conn) Forward(m *drift.Mender, v6 bool) error {
 	if len(replies) == 1 && attrs(replies[0][4:]).number(forwarding) != 0 {
 		return nil
 	}
-	return Sysctl(m, key, "1")
+	return Sysctl(rec, key, "1")
 }
 
 // IPv4Setting names a setting below ipv4/conf/DEVICE by its number in linux/ip.h.

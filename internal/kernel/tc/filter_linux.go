@@ -38,31 +38,31 @@ func (p *program) filter(purpose string) Filter {
 }
 
 // Sync makes f the filters of a device of ours. Each is replaced in one step.
-func (f Filters) Sync(c *rtnl.Conn, m *drift.Mender, link netlink.Link) error {
-	if err := f.In.sync(c, m, link, at(link, netlink.HANDLE_MIN_INGRESS, 1, 1)); err != nil {
+func (f Filters) Sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
+	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, 1, 1)); err != nil {
 		return err
 	}
-	return f.Out.sync(c, m, link, at(link, netlink.HANDLE_MIN_EGRESS, 1, 1))
+	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, 1, 1))
 }
 
 // SyncAsGuest is Sync for a device that is not ours, whose other filters stay.
 // owner tells our networks apart. An ingress qdisc there has no place for Out, and
 // one with a shared block has none at all.
-func (f Filters) SyncAsGuest(c *rtnl.Conn, m *drift.Mender, link netlink.Link, qdisc rtnl.Qdisc, owner uint32) error {
+func (f Filters) SyncAsGuest(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link, qdisc rtnl.Qdisc, owner uint32) error {
 	if qdisc.Shared {
 		return nil
 	}
-	if err := f.In.sync(c, m, link, at(link, netlink.HANDLE_MIN_INGRESS, rtnl.Protocol, owner)); err != nil || qdisc.Kind == "ingress" {
+	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, rtnl.Protocol, owner)); err != nil || qdisc.Kind == "ingress" {
 		return err
 	}
-	return f.Out.sync(c, m, link, at(link, netlink.HANDLE_MIN_EGRESS, rtnl.Protocol, owner))
+	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, rtnl.Protocol, owner))
 }
 
 func at(link netlink.Link, parent uint32, priority uint16, handle uint32) netlink.FilterAttrs {
 	return netlink.FilterAttrs{LinkIndex: link.Attrs().Index, Parent: parent, Handle: handle, Priority: priority, Protocol: unix.ETH_P_ALL}
 }
 
-func (f Filter) sync(c *rtnl.Conn, m *drift.Mender, link netlink.Link, place netlink.FilterAttrs) error {
+func (f Filter) sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link, place netlink.FilterAttrs) error {
 	have, err := c.FilterName(place)
 	switch {
 	case err != nil:
@@ -71,9 +71,9 @@ func (f Filter) sync(c *rtnl.Conn, m *drift.Mender, link netlink.Link, place net
 		return nil
 	case f.name == "":
 		del := func() error { return c.FilterDel(&netlink.BpfFilter{FilterAttrs: place, Fd: -1}) }
-		return m.Mend(del, "tc filter %s on %s is not in the plan", have, link.Attrs().Name)
+		return rec.Repair(del, "tc filter %s on %s is not in the plan", have, link.Attrs().Name)
 	}
-	return m.Mend(func() error { return f.attach(c, place) }, "device %s lacks the tc filter %s", link.Attrs().Name, f.name)
+	return rec.Repair(func() error { return f.attach(c, place) }, "device %s lacks the tc filter %s", link.Attrs().Name, f.name)
 }
 
 func (f Filter) attach(c *rtnl.Conn, place netlink.FilterAttrs) error {

@@ -7,20 +7,20 @@ import (
 )
 
 // Gate labels every packet that arrives as meant for another host, so that the IP
-// stack drops it, and gives it ticket as its priority. By that nftables rules know
+// stack drops it, and gives it tag as its priority. By that nftables rules know
 // the packet, and take the label off. A firewall reload that flushes those rules
 // leaves tc alone, and so shuts the link.
 //
 // A routing rule for each device would stop only what is forwarded, and every
 // route lookup on the node would walk a list as long as that of the peers.
-func Gate(ticket uint32) Filter {
+func Gate(tag uint32) Filter {
 	p := begin()
-	p.shut(ticket)
+	p.shut(tag)
 	return p.filter("gate")
 }
 
-func (p *program) shut(ticket uint32) {
-	p.set(r2, ticket)
+func (p *program) shut(tag uint32) {
+	p.set(r2, tag)
 	p.store(unix.BPF_W, skb, skbPriority, r2)
 	p.setPacketType(unix.PACKET_OTHERHOST)
 	p.exit(nextFilter)
@@ -34,7 +34,7 @@ type Source struct {
 
 // GateFor is a Gate for a device of any type that carries other traffic too. The
 // first of sources that holds a packet's decides. Neighbour discovery passes.
-func GateFor(ticket uint32, sources []Source) Filter {
+func GateFor(tag uint32, sources []Source) Filter {
 	if len(sources) == 0 {
 		return Filter{}
 	}
@@ -49,7 +49,7 @@ func GateFor(ticket uint32, sources []Source) Filter {
 	for _, s := range sources {
 		p.ifCopyIn(s.Prefix, func() {
 			if s.Gated {
-				p.shut(ticket)
+				p.shut(tag)
 			} else {
 				p.exit(nextFilter)
 			}

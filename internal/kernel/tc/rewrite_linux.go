@@ -18,14 +18,14 @@ const MaxMappings = 64
 // Inbound translates the source of what arrives on an Ethernet device, and drops
 // packets from other sources.
 //
-// It admits only packets whose priority is ticket, which it takes off. The others
-// it labels as another host's. An ICMP error it leaves as it is, ticket included, for
+// It admits only packets whose priority is tag, which it takes off. The others
+// it labels as another host's. An ICMP error it leaves as it is, tag included, for
 // a rule that can judge it by the packet it quotes.
-func Inbound(ticket uint32, mappings []Mapping) Filter {
+func Inbound(tag uint32, mappings []Mapping) Filter {
 	p := begin()
 	shut, pass, refuse := p.label(), p.label(), p.label()
 	p.load(unix.BPF_W, r2, skb, skbPriority)
-	p.when(r2, unix.BPF_JNE, ticket, shut)
+	p.when(r2, unix.BPF_JNE, tag, shut)
 	p.setPacketType(unix.PACKET_HOST) // whatever MAC the sender made up
 	p.eachFamily(mappings, func(f family, mappings []Mapping) {
 		p.openHeader(f, refuse)
@@ -97,7 +97,7 @@ func (p *program) divertICMPErrors(f family, to, refuse label) {
 	p.at(other)
 }
 
-// rewrite translates the address at offset, and mends the checksums that cover it.
+// rewrite translates the address at offset, and updates the checksums that cover it.
 // The host bits stay, so what a mapping adds to a checksum is a constant.
 func (p *program) rewrite(f family, offset int16, mappings []Mapping, unmapped, truncated label) {
 	const added = r4 // the argument of l4CsumReplace
@@ -131,7 +131,7 @@ func (p *program) rewrite(f family, offset int16, mappings []Mapping, unmapped, 
 	} else {
 		p.addToChecksum(ethernet+10, added)
 	}
-	p.mendTransport(f, truncated)
+	p.updateTransportChecksum(f, truncated)
 }
 
 // addToChecksum is equation 3 of RFC 1624, for a sum of 16 bits.
@@ -146,8 +146,8 @@ func (p *program) addToChecksum(offset int16, sum register) {
 	p.store(unix.BPF_H, header, offset, r2)
 }
 
-// mendTransport adds r4 to the checksum of a protocol that sums the addresses.
-func (p *program) mendTransport(f family, truncated label) {
+// updateTransportChecksum adds r4 to the checksum of a protocol that sums the addresses.
+func (p *program) updateTransportChecksum(f family, truncated label) {
 	type checksum struct{ protocol, offset, flags uint32 }
 	checksums := []checksum{
 		{unix.IPPROTO_TCP, 16, 0},
@@ -157,14 +157,14 @@ func (p *program) mendTransport(f family, truncated label) {
 	if f.v6 {
 		checksums = append(checksums, checksum{unix.IPPROTO_ICMPV6, 2, 0})
 	}
-	mend, done := p.label(), p.label()
+	update, done := p.label(), p.label()
 	for _, c := range checksums {
 		p.set(r2, c.offset)
 		p.set(r5, c.flags|unix.BPF_F_PSEUDO_HDR)
-		p.when(protocol, unix.BPF_JEQ, c.protocol, mend)
+		p.when(protocol, unix.BPF_JEQ, c.protocol, update)
 	}
 	p.jump(done)
-	p.at(mend)
+	p.at(update)
 	p.opWith(unix.BPF_ADD, r2, transport)
 	p.set(r3, 0)
 	p.call(l4CsumReplace)

@@ -15,7 +15,7 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-const ticket = 0xca123456
+const tag = 0xca123456
 
 // packet describes a frame. Its checksums are computed whole, never by difference.
 type packet struct {
@@ -154,7 +154,7 @@ func TestFiltersGiveThePacketThatWouldBeBuiltAnew(t *testing.T) {
 			bits := (round + 37*i) % (8*size + 1)
 			mappings = append(mappings, Mapping{netip.PrefixFrom(randomAddr(r, size), bits).Masked(), netip.PrefixFrom(randomAddr(r, size), bits).Masked()})
 		}
-		in, out := runner(t, Inbound(ticket, mappings)), runner(t, Outbound(mappings))
+		in, out := runner(t, Inbound(tag, mappings)), runner(t, Outbound(mappings))
 		for range 100 {
 			from := mappings[r.IntN(len(mappings))].From
 			size := from.Addr().BitLen() / 8
@@ -170,7 +170,7 @@ func TestFiltersGiveThePacketThatWouldBeBuiltAnew(t *testing.T) {
 			arrived, left, known := p, p, false
 			arrived.src, known = through(mappings, p.src)
 			left.dst, _ = through(mappings, p.dst)
-			if got := in(p.frame(), ticket); got.dropped == known || known && (got.priority != 0 || !bytes.Equal(got.frame, arrived.frame())) {
+			if got := in(p.frame(), tag); got.dropped == known || known && (got.priority != 0 || !bytes.Equal(got.frame, arrived.frame())) {
 				t.Fatalf("inbound %+v with %v:\ngot  %v\nwant %v", p, mappings, got, arrived.frame())
 			}
 			if got := out(p.frame(), 7); got.dropped || got.priority != 7 || !bytes.Equal(got.frame, left.frame()) {
@@ -197,7 +197,7 @@ func TestEveryChecksumValueSurvives(t *testing.T) {
 }
 
 func TestInboundLeavesOrDropsWhatItCannotJudge(t *testing.T) {
-	in := runner(t, Inbound(ticket, both))
+	in := runner(t, Inbound(tag, both))
 	for i, icmp := range []byte{unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6} {
 		ours, stranger := both[i].From.Addr(), both[i].To.Addr()
 		tcp := packet{src: ours, dst: ours, protocol: unix.IPPROTO_TCP, body: make([]byte, 20)}.frame()
@@ -209,13 +209,13 @@ func TestInboundLeavesOrDropsWhatItCannotJudge(t *testing.T) {
 			priority uint32
 			dropped  bool
 		}{
-			"no ticket":              {tcp, 0, false},
-			"another peer's ticket":  {tcp, ticket + 1, false},
-			"ICMP error":             {icmpError(ours, ""), ticket, false},
-			"ICMP error of a router": {icmpError(stranger, ""), ticket, false},
-			"fragmented ICMP error":  {icmpError(ours, "first"), ticket, true},
-			"not IP":                 {slices.Concat(tcp[:12], []byte{0x08, 0x06}, tcp[14:]), ticket, true},
-			"endless headers":        {packet{src: both[1].From.Addr(), dst: both[1].From.Addr(), extra: maxExtensions, protocol: unix.IPPROTO_TCP, body: make([]byte, 20)}.frame(), ticket, true},
+			"no tag":                 {tcp, 0, false},
+			"another peer's tag":     {tcp, tag + 1, false},
+			"ICMP error":             {icmpError(ours, ""), tag, false},
+			"ICMP error of a router": {icmpError(stranger, ""), tag, false},
+			"fragmented ICMP error":  {icmpError(ours, "first"), tag, true},
+			"not IP":                 {slices.Concat(tcp[:12], []byte{0x08, 0x06}, tcp[14:]), tag, true},
+			"endless headers":        {packet{src: both[1].From.Addr(), dst: both[1].From.Addr(), extra: maxExtensions, protocol: unix.IPPROTO_TCP, body: make([]byte, 20)}.frame(), tag, true},
 		} {
 			got := in(c.frame, c.priority)
 			if got.dropped != c.dropped || !c.dropped && (got.priority != c.priority || !bytes.Equal(got.frame, c.frame)) {

@@ -98,7 +98,7 @@ func (v *VXLAN) create(c *rtnl.Conn, attrs netlink.LinkAttrs) error {
 	return err
 }
 
-func (v *VXLAN) syncEndpoints(c *rtnl.Conn, m *drift.Mender, d Device, link netlink.Link) error {
+func (v *VXLAN) syncEndpoints(c *rtnl.Conn, rec *drift.Reconciler, d Device, link netlink.Link) error {
 	var want []rtnl.Neighbour
 	for _, e := range v.endpoints {
 		id := v.ids[e]
@@ -108,5 +108,5 @@ func (v *VXLAN) syncEndpoints(c *rtnl.Conn, m *drift.Mender, d Device, link netl
 			want = append(want, rtnl.Neighbour{Addr: v.NextHop(e, true), MAC: mac})
 		}
 	}
-	return c.SyncNeighbours(m, link, want)
+	return c.SyncNeighbours(rec, link, want)
 }

@@ -103,7 +103,7 @@ func awaitUserspaceExit(name string) {
 	}
 }
 
-func (w *WireGuard) syncEndpoints(_ *rtnl.Conn, m *drift.Mender, d Device, _ netlink.Link) error {
+func (w *WireGuard) syncEndpoints(_ *rtnl.Conn, rec *drift.Reconciler, d Device, _ netlink.Link) error {
 	client, err := wgctrl.New()
 	if err != nil {
 		return fmt.Errorf("open WireGuard: %w", err)
@@ -124,7 +124,7 @@ func (w *WireGuard) syncEndpoints(_ *rtnl.Conn, m *drift.Mender, d Device, _ net
 		return nil
 	}
 	configure := func() error { return explainPort(client.ConfigureDevice(d.Name, change)) }
-	return m.Mend(configure, "device %s has another key, port or endpoint than planned", d.Name)
+	return rec.Repair(configure, "device %s has another key, port or endpoint than planned", d.Name)
 }
 
 // peerChanges leaves alone the peers that are as planned, and their sessions.

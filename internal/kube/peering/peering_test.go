@@ -70,7 +70,7 @@ func TestNoPeerDisplacesAnother(t *testing.T) {
 		want, message string
 	}{
 		{"of two new ones the older wins", spec(a, 1), spec(a, 2), a + " none!", `spec.networks[0].mapped: 10.1.0.0/16 overlaps the mapped 10.1.0.0/16 of peer "p9"`},
-		{"mended", spec(a, 1), spec(b, 2), a + " " + b, ""},
+		{"repaired", spec(a, 1), spec(b, 2), a + " " + b, ""},
 		{"the older is edited to clash", spec(c, 2), spec(b, 2), a + "! " + b, "spec.vxlan.vni: 2 is also"},
 		{"or to be captured by the other", inB, spec(b, 2), a + "! " + b, `it clashes with the Peer "p8"`},
 		{"or to be invalid", spec("", 1), spec(b, 2), a + "! " + b, "overlaps localCIDRs"},
