@@ -11,6 +11,7 @@ import (
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -121,7 +122,7 @@ func (a *applier) holderTable() nft.Table {
 		nft.Chain{Name: "leaving", Base: afterSourceHook, Rules: leaving},
 		nft.Chain{Name: "in-transit", Rules: []nft.Rule{{nft.Marked(markMask, 0), nft.Drop()}, {nft.Marked(markMask, markHere), nft.Drop()}}},
 		// A NAT chain sees only what opens a connection; this one runs before a NodePort's DNAT.
-		nft.Chain{Name: "guard", Base: nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: -110}, Rules: guard},
+		nft.Chain{Name: "guard", Base: nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookEgressGuard}, Rules: guard},
 		nft.Chain{Name: "held", Rules: []nft.Rule{{nft.ICMP(false), nft.Accept()}, {nft.ICMP(true), nft.Accept()}, {nft.Count("inbound"), nft.Drop()}}})
 	return table
 }

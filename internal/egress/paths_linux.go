@@ -7,14 +7,15 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/primary"
 )
 
 const (
 	// routeID is the metric of our routes. The table for the holder with mark n is routeID+n.
-	routeID      = 900_000
-	rulePriority = 1001
+	routeID      = kernel.EgressMetric
+	rulePriority = kernel.RuleEgress
 )
 
 // paths is how this node reaches the others.

@@ -5,15 +5,14 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
 const (
-	// markMask holds the bits of a packet's mark that name the holder. Calico,
-	// Cilium and kube-proxy use higher ones.
-	markMask = 0xff
+	markMask = kernel.EgressMarkMask
 	markHere = 0xff // this node is the holder, so no routing rule has it
 
 	unknownSuffix = ".unknown-namespace"
@@ -23,11 +22,11 @@ const (
 var (
 	steerTable = nft.Table{Family: nft.Inet, Name: "causeway-egress"}
 	// After DNAT, so that Services are known for what they are.
-	steerHook = nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: 10}
+	steerHook = nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: kernel.HookEgressSteer}
 	// Before remap's SNAT (90) and any masquerade (100).
-	sourceHook = nft.Base{Type: nft.NAT, Hook: nft.Postrouting, Priority: 80}
+	sourceHook = nft.Base{Type: nft.NAT, Hook: nft.Postrouting, Priority: kernel.HookEgressSource}
 	// All NAT chains run at 100, whatever their own priority.
-	afterSourceHook = nft.Base{Type: nft.Filter, Hook: nft.Postrouting, Priority: 110}
+	afterSourceHook = nft.Base{Type: nft.Filter, Hook: nft.Postrouting, Priority: kernel.HookAfterSourceNAT}
 
 	neverOutside = []netip.Prefix{
 		netip.MustParsePrefix("169.254.0.0/16"), netip.MustParsePrefix("224.0.0.0/4"), netip.MustParsePrefix("255.255.255.255/32"),

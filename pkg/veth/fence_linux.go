@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
@@ -28,7 +29,7 @@ func (n *node) fencesHold(subnets []netip.Prefix) bool {
 // Without one, packets for a pod that has gone would leave by the default route,
 // or come back by it. Its metric loses to any other route, and names the network.
 func (n *node) syncFences(rec *drift.Reconciler, subnets []netip.Prefix) error {
-	metric := 10_000_000 + int(binary.BigEndian.Uint32(n.digest())%10_000_000)
+	metric := kernel.VethFirst + int(binary.BigEndian.Uint32(n.digest())%kernel.VethCount)
 	have, err := n.Routes(rtnl.Protocol)
 	if err != nil {
 		return err

@@ -9,13 +9,14 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/buildinfo"
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/forward"
 	"github.com/causeway-cni/causeway/internal/kernel/iptables"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
 )
 
 // The priorities that nft calls raw and srcnat.
-const rawPriority, srcNATPriority = -300, 100
+const rawPriority, srcNATPriority = kernel.HookBeforeConntrack, kernel.HookMasquerade
 
 // firewall is the plan for a network's rules. None is for a single pod.
 type firewall struct {

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
 // metric tells these routes from Causeway's others.
-const metric = 202
+const metric = kernel.MeshMetric
 
 // ErrNeedsSync is how Update declines a change that bears on more than one node.
 var ErrNeedsSync = errors.New("the change needs a full pass")

@@ -11,11 +11,12 @@ import (
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
 
 // Protocol marks Causeway's routes and rules: `ip route show proto 202`.
-const Protocol = 202
+const Protocol = kernel.RouteProtocol
 
 // Route is a route with at most one next hop.
 type Route struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
@@ -39,10 +40,10 @@ func (p *program) filter(purpose string) Filter {
 
 // Sync makes f the filters of a device of ours. Each is replaced in one step.
 func (f Filters) Sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
-	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, 1, 1)); err != nil {
+	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, kernel.FilterOwnDevice, 1)); err != nil {
 		return err
 	}
-	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, 1, 1))
+	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, kernel.FilterOwnDevice, 1))
 }
 
 // SyncAsGuest is Sync for a device that is not ours, whose other filters stay.
@@ -52,10 +53,10 @@ func (f Filters) SyncAsGuest(c *rtnl.Conn, rec *drift.Reconciler, link netlink.L
 	if qdisc.Shared {
 		return nil
 	}
-	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, rtnl.Protocol, owner)); err != nil || qdisc.Kind == "ingress" {
+	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, kernel.FilterForeignDevice, owner)); err != nil || qdisc.Kind == "ingress" {
 		return err
 	}
-	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, rtnl.Protocol, owner))
+	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, kernel.FilterForeignDevice, owner))
 }
 
 func at(link netlink.Link, parent uint32, priority uint16, handle uint32) netlink.FilterAttrs {

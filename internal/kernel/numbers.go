@@ -1,0 +1,72 @@
+// Package kernel lists the numbers that Causeway claims in namespaces which it shares
+// with other programs: hook and rule priorities, metrics, routing tables, marks and
+// device groups. Its subpackages each talk to one part of the kernel.
+//
+// A node that is upgraded still has the state of the earlier release, which is
+// recognised by these numbers. Add to them, and change none.
+package kernel
+
+// RouteProtocol marks our routes and routing rules: `ip route show proto 202`.
+const RouteProtocol = 202
+
+// Priorities of routing rules. The lowest comes first; the local table's rule has 0.
+const (
+	// RuleMapped looks up the table of mapped routes, before the rules of cloud CNIs
+	// (from 100) and VPN clients. Remap's other rules have the number before it. Both
+	// move to lower numbers if another program's rule would take mapped traffic first.
+	RuleMapped = 50
+	// RuleEgress looks up the table that leads to the holder of an egress address.
+	RuleEgress = 1001
+)
+
+// Metrics of routes, and numbers of routing tables.
+const (
+	// MeshMetric is the metric of the agent's routes to other nodes' pods.
+	MeshMetric = 202
+	// EgressMetric is the metric of egress routes. The table for the holder with the
+	// mark n is EgressMetric+n.
+	EgressMetric = 900_000
+	// Each remap network takes two consecutive numbers from this range, by a hash of
+	// its name. They are the metrics of its routes and the numbers of its two tables.
+	RemapFirst, RemapCount = 1_000_000, 8_000_000
+	// Each causeway-veth network takes one metric from this range, for the
+	// unreachable routes behind its pods' subnets.
+	VethFirst, VethCount = 10_000_000, 10_000_000
+)
+
+// Priorities of nftables base chains. Conntrack runs at -200 and DNAT at -100. All
+// NAT chains of the postrouting hook run together at 100, in the order of these numbers.
+const (
+	HookBeforeConntrack = -300
+	HookAfterConntrack  = -190
+	HookEgressGuard     = -110 // before a NodePort's DNAT
+	HookAfterDNAT       = 0
+	HookEgressSteer     = 10
+	HookEgressSource    = 80
+	HookRemapSource     = 90
+	HookMasquerade      = 100
+	HookAfterSourceNAT  = 110
+	HookLast            = 400
+)
+
+// Priorities of tc filters.
+const (
+	FilterOwnDevice     = 1
+	FilterForeignDevice = 202
+)
+
+// EgressMarkMask holds the bits of a packet's mark that name the holder of an egress
+// address. Calico, Cilium and kube-proxy use higher ones.
+const EgressMarkMask = 0xff
+
+// A priority tag is a value of skb->priority by which our nftables rules and our tc
+// filters vouch for a packet to each other. Its highest byte says which kind it is.
+const (
+	PriorityTagMask = 0xff << 24
+	TagTunnel       = 0xca << 24 // set on a VXLAN packet from a listed endpoint
+	TagGate         = 0xcb << 24 // set by the gate filter
+	TagOutbound     = 0xcc << 24 // set on a packet that may leave by a peer's link
+)
+
+// DoomedDeviceGroup is the group that devices join in order to be deleted with one request.
+const DoomedDeviceGroup = 0xca05e
