@@ -6,6 +6,8 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	kernelns "github.com/causeway-cni/causeway/internal/kernel/namespace"
 )
 
 // namespace identifies a network namespace within one boot, and says from
@@ -62,16 +64,15 @@ func (n namespace) atPath() bool {
 
 // inspect returns zeros for a file that is no namespace.
 func inspect(path string) (inode, cookie uint64, err error) {
-	// Opening just any file could block, or stir a device.
-	var fs unix.Statfs_t
-	if err := unix.Statfs(path, &fs); err != nil || fs.Type != unix.NSFS_MAGIC {
-		return 0, 0, err
+	handle, err := kernelns.Open(path)
+	if errors.Is(err, kernelns.ErrNotNetwork) {
+		return 0, 0, nil
 	}
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0, 0, err
 	}
-	defer unix.Close(fd)
+	defer handle.Close()
+	fd := int(handle)
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
 		return 0, 0, err

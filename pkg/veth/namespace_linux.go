@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	kernelns "github.com/causeway-cni/causeway/internal/kernel/namespace"
 )
 
 const ownNamespace = "/proc/thread-self/ns/net"
@@ -29,10 +30,12 @@ func openNamespace(path string) (*namespace, error) {
 	return ns, nil
 }
 
-func (ns *namespace) open(path string) (err error) {
-	if ns.fd, err = unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err != nil {
+func (ns *namespace) open(path string) error {
+	handle, err := kernelns.Open(path)
+	if err != nil {
 		return err
 	}
+	ns.fd = int(handle)
 	if ns.home, err = unix.Open(ownNamespace, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 		return fmt.Errorf("open %s: %w", ownNamespace, err)
 	}
@@ -62,9 +65,6 @@ func (ns *namespace) do(f func() error) error {
 	runtime.LockOSThread()
 	if err := unix.Setns(ns.fd, unix.CLONE_NEWNET); err != nil {
 		runtime.UnlockOSThread()
-		if errors.Is(err, unix.EINVAL) {
-			return errors.New("it is not a network namespace, or no longer mounted")
-		}
 		return fmt.Errorf("enter the pod's namespace: %w", err)
 	}
 	err := f()

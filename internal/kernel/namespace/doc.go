@@ -1,0 +1,2 @@
+// Package namespace opens network namespaces by path.
+package namespace
