@@ -1,9 +1,3 @@
-// Package primary finds how to hand a packet to another node of our own cluster,
-// with its destination unchanged.
-//
-// The packet must travel the way that pod traffic does. On an overlay the other
-// node expects our pods' addresses on the overlay's device, and its reverse
-// path filter drops them anywhere else.
 package primary
 
 import (
@@ -23,7 +17,12 @@ type Hop struct {
 	MTU int
 }
 
-// Finder answers from one reading of the node's routes.
+// Finder finds how to hand a packet to another node of our own cluster, with its
+// destination unchanged. It answers from one reading of the node's routes.
+//
+// The packet must travel the way that pod traffic does. On an overlay the other
+// node expects our pods' addresses on the overlay's device, and its reverse
+// path filter drops them anywhere else.
 type Finder struct {
 	conn     *rtnl.Conn
 	cluster  []netip.Prefix

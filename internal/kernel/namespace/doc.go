@@ -1,2 +1,2 @@
-// Package namespace opens network namespaces by path.
+// Package namespace finds the paths of network namespaces, and opens them.
 package namespace

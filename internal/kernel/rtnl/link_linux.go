@@ -3,6 +3,7 @@ package rtnl
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
@@ -70,12 +71,19 @@ func (c *Conn) DeleteLink(link netlink.Link) error {
 // Links returns every link. Its cost grows with the number of pods.
 func (c *Conn) Links() ([]netlink.Link, error) { return c.links(unix.NLM_F_DUMP, 0) }
 
+// LinksOfKind returns the links of one kind, such as "veth".
+func (c *Conn) LinksOfKind(kind string) ([]netlink.Link, error) {
+	filter := nl.NewRtAttr(unix.IFLA_LINKINFO, nil)
+	filter.AddRtAttr(nl.IFLA_INFO_KIND, nl.NonZeroTerminated(kind))
+	links, err := c.links(unix.NLM_F_DUMP, 0, filter)
+	// The kernel ignores the filter if the kind's module is not loaded.
+	return slices.DeleteFunc(links, func(link netlink.Link) bool { return link.Type() != kind }), err
+}
+
 // ReadVXLANs reads all VXLAN links and their neighbours in three requests, for a
 // caller who is about to ask for many of them.
 func (c *Conn) ReadVXLANs() error {
-	kind := nl.NewRtAttr(unix.IFLA_LINKINFO, nil)
-	kind.AddRtAttr(nl.IFLA_INFO_KIND, nl.NonZeroTerminated("vxlan"))
-	_, err := c.links(unix.NLM_F_DUMP, 0, kind)
+	_, err := c.LinksOfKind("vxlan")
 	if err == nil {
 		c.ahead, err = c.neighbours()
 	}
