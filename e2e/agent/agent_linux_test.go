@@ -18,14 +18,14 @@ import (
 // world is the two clusters. East sees west as 10.71.0.0/16, and west sees east as 10.72.0.0/16.
 type world struct {
 	fabric                   *cluster.Fabric
-	east, west               *site
+	east, west               *testCluster
 	gw1, gw2, worker, w1, w2 *node
 }
 
 func TestAgents(t *testing.T) {
 	lab.Need(t, "ip", "nft", "iptables", "ping")
 	f := cluster.NewFabric(lab.New(t))
-	w := &world{fabric: f, east: newSite(t, f, "east.k8s.local", "192.0.2.10/24"), west: newSite(t, f, "west.k8s.local", "203.0.113.10/24")}
+	w := &world{fabric: f, east: newCluster(t, f, "east.k8s.local", "192.0.2.10/24"), west: newCluster(t, f, "west.k8s.local", "203.0.113.10/24")}
 	w.gw1, w.gw2 = w.east.join(f, "gw1", "gateway", "192.0.2.11/24", "2001:db8:1::11/64"), w.east.join(f, "gw2", "gateway", "192.0.2.12/24", "2001:db8:1::12/64")
 	w.worker = w.east.join(f, "worker", "worker", "198.51.100.13/24", "2001:db8:2::13/64")
 	w.w1, w.w2 = w.west.join(f, "gw1", "gateway", "203.0.113.11/24"), w.west.join(f, "gw2", "gateway", "203.0.113.12/24")
@@ -45,7 +45,7 @@ func TestAgents(t *testing.T) {
 		{"a settled cluster is not written to", w.testQuiet},
 		{"the schema refuses what it can tell", w.testSchema},
 		{"a bad peer affects no other", w.testBadPeers},
-		{"auto is chosen once and a peer with no gateway is fenced", w.testAuto},
+		{"auto is chosen once and a peer with no gateway is unreachable", w.testAuto},
 		{"damage is repaired", w.testRepair},
 		{"a blocked overlay port is reported", w.testBlockedOverlay},
 		{"a paused agent is not taken for a dead node", w.testPausedAgent},
@@ -54,14 +54,14 @@ func TestAgents(t *testing.T) {
 		{"traffic fails over with no API server", w.testFailover},
 	} {
 		t.Run(step.name, func(t *testing.T) {
-			await(t, w.whole)
+			await(t, w.healthy)
 			step.run(t)
 		})
 	}
 }
 
-// whole checks that pods talk across nodes and clusters, by the preferred pair.
-func (w *world) whole() error {
+// healthy checks that pods talk across nodes and clusters, by the preferred pair.
+func (w *world) healthy() error {
 	return errors.Join(
 		w.gw1.sends("10.71.2.2", "203.0.113.11"), w.w1.sends("10.72.3.2", "192.0.2.11"), w.worker.sends("10.71.2.2", "10.244.1.0"),
 		w.gw1.sends("10.244.2.2", "192.0.2.12"), w.gw1.sends("fd00:244:0:2::2", "2001:db8:1::12"),
@@ -80,7 +80,7 @@ func (w *world) testNodeChanges(t *testing.T) {
 	w.east.register("twin-of-gw2", 2, "worker", "198.51.100.20/24")
 	await(t, func() error { return w.gw1.sends("10.244.9.2", "10.244.9.0") })
 	await(t, func() error { return w.east.shows(reports+w.gw1.Name, `"node":"far"`) })
-	await(t, w.whole) // the older node keeps its CIDR
+	await(t, w.healthy) // the older node keeps its CIDR
 	w.east.must(w.east.Request("PATCH", "/api/v1/nodes/far/status", `{"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.19"}]}}`, nil))
 	await(t, func() error { return w.gw1.sends("10.244.9.2", "192.0.2.19") })
 	for _, name := range []string{"twin-of-gw2", "far"} {
@@ -114,7 +114,7 @@ func (w *world) testQuiet(t *testing.T) {
 	for _, n := range w.east.nodes {
 		await(t, func() error {
 			if w.east.shows(reports+n.Name, "findings") == nil || w.east.shows(reports+n.Name, "unreachable") == nil {
-				return w.east.shows(reports+n.Name, "a clean bill")
+				return w.east.shows(reports+n.Name, "no findings")
 			}
 			return w.east.shows(reports+n.Name, `"ready":"True"`, `"probedNodes":2`)
 		})
@@ -178,7 +178,7 @@ func (w *world) testBadPeers(t *testing.T) {
 	await(t, func() error {
 		return w.east.shows(peers+"west.k8s.local", "overlaps localCIDRs", "EditRefused", `"mapped":"10.71.0.0/16,`)
 	})
-	await(t, w.whole)
+	await(t, w.healthy)
 	flow.end(t)
 	edit(73) // a good edit still gets through, and reaches a running pod
 	await(t, func() error { return w.worker.reaches("10.73.2.2:80", w.w2, "10.72.3.2") })
@@ -204,7 +204,7 @@ func (w *world) testAuto(t *testing.T) {
 		mapped[name] = p.Status.Mapped
 		await(t, func() error {
 			if routes := w.worker.Run("ip", "route"); !strings.Contains(routes, "unreachable "+p.Status.Mapped) {
-				return fmt.Errorf("%s is not fenced: %s", p.Status.Mapped, routes)
+				return fmt.Errorf("%s has no unreachable route: %s", p.Status.Mapped, routes)
 			}
 			return nil
 		})
@@ -230,7 +230,7 @@ func (w *world) testRepair(t *testing.T) {
 		"sysctl -w net.ipv4.ip_forward=0",
 		"nft flush ruleset",
 	} {
-		await(t, w.whole)
+		await(t, w.healthy)
 		start := time.Now()
 		w.gw1.Sh(damage)
 		await(t, func() error {
@@ -274,7 +274,7 @@ func (w *world) testBlockedOverlay(t *testing.T) {
 
 func TestOverlayRunsOnIPv6(t *testing.T) {
 	f := cluster.NewFabric(lab.New(t))
-	s := newSite(t, f, "six", "192.0.2.10/24")
+	s := newCluster(t, f, "six", "192.0.2.10/24")
 	s.hideIPv4 = true
 	a, b := s.join(f, "a", "worker", "192.0.2.11/24", "2001:db8:1::11/64"), s.join(f, "b", "worker", "198.51.100.12/24", "2001:db8:2::12/64")
 	a.runPod()

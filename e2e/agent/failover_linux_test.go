@@ -129,14 +129,14 @@ func (w *world) testFailover(t *testing.T) {
 		{"one pair fails, in one direction", func() func() { return w.block("ip saddr 203.0.113.11 ip daddr 192.0.2.11") }, viaW2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			await(t, w.whole)
+			await(t, w.healthy)
 			out, in := w.worker.stream(t, "10.71.2.2:80"), w.w2.stream(t, "[fd00:72:0:3::2]:80")
 			heal := sync.OnceFunc(c.fail())
 			defer heal()
 			await(t, c.settled)
 			await(t, func() error { return w.worker.reaches("10.71.2.2:80", w.w2, "10.72.3.2") })
 			heal()
-			await(t, w.whole)
+			await(t, w.healthy)
 			out.end(t)
 			in.end(t)
 		})
@@ -153,6 +153,6 @@ func (w *world) testFailover(t *testing.T) {
 			t.Errorf("a restart lost packets: %s", out)
 		}
 		heal()
-		await(t, w.whole)
+		await(t, w.healthy)
 	})
 }

@@ -35,24 +35,24 @@ const (
 	reports = "/apis/causeway.dev/v1alpha1/nodereports/"
 )
 
-type site struct {
+type testCluster struct {
 	*cluster.Cluster
 	t        *testing.T
 	nodes    []*node
 	hideIPv4 bool // Nodes list no IPv4 address, though the API server is reached by one
 }
 
-// node is the nth of its site, with the pod CIDRs 10.244.n.0/24 and fd00:244:0:n::/64.
+// node is the nth of its cluster, with the pod CIDRs 10.244.n.0/24 and fd00:244:0:n::/64.
 type node struct {
 	*lab.Node
-	site    *site
+	cluster *testCluster
 	agent   *lab.Process
 	pod     *lab.Pod // has the address 2 of each CIDR, and serves on port 80
 	pastLog string
 }
 
-func newSite(t *testing.T, f *cluster.Fabric, name, address string) *site {
-	s := &site{Cluster: cluster.New(t, f.Machine("control."+name, address), cluster.Config{Name: name}), t: t}
+func newCluster(t *testing.T, f *cluster.Fabric, name, address string) *testCluster {
+	s := &testCluster{Cluster: cluster.New(t, f.Machine("control."+name, address), cluster.Config{Name: name}), t: t}
 	files, _ := filepath.Glob(filepath.Join(lab.PluginPath()[0], "../deploy/helm/causeway/crds/*.yaml"))
 	for _, file := range files {
 		crd, err := os.ReadFile(file)
@@ -63,14 +63,14 @@ func newSite(t *testing.T, f *cluster.Fabric, name, address string) *site {
 	return s
 }
 
-func (s *site) must(err error) {
+func (s *testCluster) must(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.t.Fatal(err)
 	}
 }
 
-func (s *site) register(name string, n int, role string, addresses ...string) {
+func (s *testCluster) register(name string, n int, role string, addresses ...string) {
 	var list []string
 	for _, a := range addresses {
 		list = append(list, fmt.Sprintf(`{"type": "InternalIP", "address": %q}`, netip.MustParsePrefix(a).Addr()))
@@ -80,8 +80,8 @@ func (s *site) register(name string, n int, role string, addresses ...string) {
 		name, role, n, strings.Join(list, ",")), nil))
 }
 
-func (s *site) join(f *cluster.Fabric, name, role string, addresses ...string) *node {
-	n := &node{Node: f.Machine(name+"."+s.Name, addresses...), site: s}
+func (s *testCluster) join(f *cluster.Fabric, name, role string, addresses ...string) *node {
+	n := &node{Node: f.Machine(name+"."+s.Name, addresses...), cluster: s}
 	n.Sysctl("net.ipv4.conf.all.rp_filter", "1")
 	s.nodes = append(s.nodes, n)
 	if s.hideIPv4 {
@@ -103,15 +103,15 @@ func (s *site) join(f *cluster.Fabric, name, role string, addresses ...string) *
 
 func (n *node) start() {
 	program := cmp.Or(os.Getenv("CAUSEWAY_AGENT"), "causeway-agent") // make test-race names another build
-	n.agent = n.Start(program, "--kubeconfig", n.site.Kubeconfig, "--node-name", n.Name, "--namespace", "default",
+	n.agent = n.Start(program, "--kubeconfig", n.cluster.Kubeconfig, "--node-name", n.Name, "--namespace", "default",
 		"--cluster-cidr", "10.244.0.0/16,fd00:244::/56", "--service-cidr", "10.96.0.0/16",
 		"--plugin-dir", lab.PluginPath()[0], "--conf-dir", "/etc/cni/net.d", "--bin-dir", "/opt/cni/bin")
 }
 
 func (n *node) stop() {
-	n.site.must(n.agent.Signal(syscall.SIGTERM))
+	n.cluster.must(n.agent.Signal(syscall.SIGTERM))
 	if status := n.agent.Wait(); status != 0 {
-		n.site.t.Errorf("the agent of %s ended with status %d", n.Name, status)
+		n.cluster.t.Errorf("the agent of %s ended with status %d", n.Name, status)
 	}
 	n.pastLog += n.agent.Output()
 }
@@ -132,7 +132,7 @@ func (n *node) get(address, path string) (string, error) {
 }
 
 func (n *node) runPod() {
-	n.site.Eventually(func() error { _, err := n.get("127.0.0.1:9651", "/readyz"); return err })
+	n.cluster.Eventually(func() error { _, err := n.get("127.0.0.1:9651", "/readyz"); return err })
 	n.pod = n.Network(n.ReadFile(n.Glob("/etc/cni/net.d/*.conflist")[0])).Pod("pod." + n.Name)
 	n.pod.Serve(80)
 }
@@ -157,12 +157,12 @@ func (n *node) sends(address, via string) error {
 	return nil
 }
 
-func (s *site) create(name, spec string) error {
+func (s *testCluster) create(name, spec string) error {
 	return s.Request("POST", peers, fmt.Sprintf("{apiVersion: causeway.dev/v1alpha1, kind: Peer, metadata: {name: %s}, spec: %s}", name, spec), nil)
 }
 
 // shows checks that the JSON of the object at path, without its spec, has each of the texts.
-func (s *site) shows(path string, texts ...string) error {
+func (s *testCluster) shows(path string, texts ...string) error {
 	var object struct{ Status json.RawMessage }
 	if err := s.Get(path, &object); err != nil {
 		return err

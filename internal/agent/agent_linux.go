@@ -17,7 +17,7 @@ import (
 	"github.com/causeway-cni/causeway/conflist/install"
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/egress"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
@@ -28,20 +28,20 @@ type agent struct {
 	log     logr.Logger
 	client  client.Client // reads from the cache
 	reader  client.Reader // reads from the API server
-	roster  *roster
+	nodes   *nodeCache
 	mesh    *mesh.Mesh
-	pinger  *pulse.Pinger
+	prober  *ping.Prober
 	monitor *failover.Monitor
 	health  *health
 	metrics *metrics
 
 	synced    atomic.Bool // the cache has held the whole cluster
 	installed atomic.Pointer[install.Report]
-	standing  atomic.Pointer[standing]
+	applied   atomic.Pointer[appliedState]
 
-	peersWake                 signal // the cluster has changed
-	statusWake                signal
-	nodeSuspect, peersSuspect signal // the kernel may have
+	peersWake                             signal // the cluster has changed
+	statusWake                            signal
+	nodeKernelChanged, peersKernelChanged signal // the kernel may have
 
 	egressWake, allocateWake signal
 	egressStates             atomic.Pointer[map[string]nodeState] // of the nodes that may hold an address
@@ -61,7 +61,7 @@ func Run(ctx context.Context, config *rest.Config, o Options, log logr.Logger) e
 	if err != nil {
 		return err
 	}
-	defer a.pinger.Close()
+	defer a.prober.Close()
 	status, err := newStatusLoop(ctx, a, config)
 	if err != nil {
 		return err
@@ -107,16 +107,16 @@ func newAgent(mgr manager.Manager, o Options, log logr.Logger) (a *agent, err er
 	a = &agent{
 		Options: o, log: log, client: mgr.GetClient(), reader: mgr.GetAPIReader(), health: &health{log: log, outcomes: map[string]error{}, busy: map[string]time.Time{}},
 		mesh:      mesh.New(mesh.Config{Cluster: o.ClusterCIDRs, Mode: o.Overlay, Port: o.OverlayPort, VNI: o.OverlayVNI, MTU: o.MTU}),
-		peersWake: newSignal(), statusWake: newSignal(), nodeSuspect: newSignal(), peersSuspect: newSignal(),
+		peersWake: newSignal(), statusWake: newSignal(), nodeKernelChanged: newSignal(), peersKernelChanged: newSignal(),
 		egressWake: newSignal(), allocateWake: newSignal(),
 	}
 	if err := errors.Join(os.MkdirAll(o.StateDir, 0o755), os.MkdirAll(o.keyDir(), 0o700)); err != nil {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
-	if a.pinger, err = pulse.Open(); err != nil {
+	if a.prober, err = ping.Open(); err != nil {
 		return nil, err
 	}
-	a.roster, a.monitor = newRoster(o, newSignal(), a.peersWake), failover.NewMonitor(o.NodeName, a.pinger, o.GatewayPort, o.ClusterCIDRs)
+	a.nodes, a.monitor = newNodeCache(o, newSignal(), a.peersWake), failover.NewMonitor(o.NodeName, a.prober, o.GatewayPort, o.ClusterCIDRs)
 	a.metrics = newMetrics(a)
 	return a, nil
 }

@@ -116,9 +116,9 @@ func (a *agent) watchCluster(ctx context.Context, c cache.Cache) (func() bool, e
 		if !toolscache.WaitForCacheSync(ctx.Done(), synced...) {
 			return false
 		}
-		a.log.Info("Read the cluster", "nodes", a.roster.size())
+		a.log.Info("Read the cluster", "nodes", a.nodes.size())
 		a.synced.Store(true)
-		a.roster.routesWake.raise()
+		a.nodes.routesWake.raise()
 		a.peersWake.raise()
 		return true
 	}, nil
@@ -139,9 +139,9 @@ func eventHandler(handle func(object any, exists bool)) toolscache.ResourceEvent
 
 func (a *agent) onNode(object any, exists bool) {
 	if n, ok := object.(*corev1.Node); ok && exists {
-		a.roster.set(n.Name, memberOf(n))
+		a.nodes.set(n.Name, nodeInfoOf(n))
 	} else if ok {
-		a.roster.set(n.Name, nil)
+		a.nodes.set(n.Name, nil)
 	}
 }
 
@@ -151,6 +151,6 @@ func (a *agent) onReport(object any, exists bool) {
 		if exists && len(r.Status.SourceAddresses) > 0 {
 			source, _ = netip.ParseAddr(r.Status.SourceAddresses[0])
 		}
-		a.roster.setSource(r.Name, source)
+		a.nodes.setSource(r.Name, source)
 	}
 }

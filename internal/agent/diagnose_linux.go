@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/kernel/probe"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/internal/kube/api"
@@ -20,12 +20,12 @@ import (
 type diagnoses struct {
 	slots chan struct{}
 
-	mu    sync.Mutex
-	cases map[patient]*diagnosis
+	mu         sync.Mutex
+	byEndpoint map[downEndpoint]*diagnosis
 }
 
-// patient is one endpoint of a link.
-type patient struct {
+// downEndpoint is one endpoint of a link.
+type downEndpoint struct {
 	device  string
 	kind    peer.Kind
 	listen  uint16
@@ -41,7 +41,7 @@ type diagnosis struct {
 }
 
 func newDiagnoses() *diagnoses {
-	return &diagnoses{slots: make(chan struct{}, 4), cases: map[patient]*diagnosis{}}
+	return &diagnoses{slots: make(chan struct{}, 4), byEndpoint: map[downEndpoint]*diagnosis{}}
 }
 
 func (d *diagnoses) endpoints(v failover.View, device string) []api.EndpointReport {
@@ -53,31 +53,31 @@ func (d *diagnoses) endpoints(v failover.View, device string) []api.EndpointRepo
 			r.Address, r.Port = e.Address.Addr().String(), int32(e.Address.Port())
 		}
 		switch state {
-		case pulse.Up, pulse.Wavering:
+		case ping.Up, ping.Suspect:
 			r.State = "Up"
-		case pulse.Down:
+		case ping.Down:
 			r.State = "Down"
-			r.Reason, r.Message = d.explain(patient{device, v.Peer.Kind, v.Peer.Port, e.Address, e.PublicKey, e.Probe})
+			r.Reason, r.Message = d.explain(downEndpoint{device, v.Peer.Kind, v.Peer.Port, e.Address, e.PublicKey, e.Probe})
 		}
 		reports = append(reports, r)
 	}
 	return reports
 }
 
-func (d *diagnoses) explain(p patient) (reason, message string) {
+func (d *diagnoses) explain(p downEndpoint) (reason, message string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	c := d.cases[p]
+	c := d.byEndpoint[p]
 	if c == nil {
 		c = &diagnosis{due: time.Now()}
-		c.reason, c.message = p.silent()
-		d.cases[p] = c
+		c.reason, c.message = p.noAnswer()
+		d.byEndpoint[p] = c
 	}
 	if c.wanted = true; !c.due.IsZero() && !time.Now().Before(c.due) && len(d.slots) < cap(d.slots) {
 		d.slots <- struct{}{}
 		c.due = time.Time{}
 		go func() {
-			reason, message := p.examine()
+			reason, message := p.diagnose()
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			c.reason, c.message, c.due = reason, message, time.Now().Add(10*time.Second)
@@ -91,14 +91,14 @@ func (d *diagnoses) explain(p patient) (reason, message string) {
 func (d *diagnoses) sweep() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	maps.DeleteFunc(d.cases, func(_ patient, c *diagnosis) bool {
+	maps.DeleteFunc(d.byEndpoint, func(_ downEndpoint, c *diagnosis) bool {
 		wanted := c.wanted
 		c.wanted = false
 		return !wanted
 	})
 }
 
-func (p patient) silent() (reason, message string) {
+func (p downEndpoint) noAnswer() (reason, message string) {
 	switch {
 	case p.kind == peer.VXLAN:
 		return api.ReasonNoAnswer, fmt.Sprintf("nothing comes back from %s: allow UDP port %d in both directions, and see that the far side has this VNI, lists this node as an endpoint and holds %s", p.address.Addr(), p.address.Port(), p.probe)
@@ -108,13 +108,13 @@ func (p patient) silent() (reason, message string) {
 	return api.ReasonNoAnswer, fmt.Sprintf("the far side does not dial in: allow UDP port %d to this node", p.listen)
 }
 
-func (p patient) examine() (reason, message string) {
+func (p downEndpoint) diagnose() (reason, message string) {
 	const keepalive = 12 * time.Second // longer than WireGuard's pauses between keepalives, and between handshakes
 	if p.address.IsValid() && probe.PortRejected(p.address, []byte{0}, time.Second) {
 		return api.ReasonPortClosed, fmt.Sprintf("UDP to %s is refused: open that port, and see that the far side has its Peer and that this is its gateway", p.address)
 	}
 	if p.kind != peer.WireGuard {
-		return p.silent()
+		return p.noAnswer()
 	}
 	// A link that works answers the probes with a keepalive at least, and one that
 	// does not shakes hands anew. An earlier handshake proves nothing of the present.
@@ -127,5 +127,5 @@ func (p patient) examine() (reason, message string) {
 	case attempts:
 		return api.ReasonKeyMismatch, "the far side's WireGuard handshakes arrive, and none completes: each side's publicKey must be the one in the other's NodeReport"
 	}
-	return p.silent()
+	return p.noAnswer()
 }

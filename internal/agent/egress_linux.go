@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/internal/agent/gossip"
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/egress"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/pools"
@@ -37,29 +37,29 @@ type egressLoop struct {
 	}
 	since, started time.Time // of the group, and of the first plan
 
-	picture egressPicture
-	read    time.Time
-	states  map[string]nodeState // of the eligible nodes
-	plan    *egress.Plan         // as last applied
-	hosted  []netip.Addr
+	snapshot egressSnapshot
+	read     time.Time
+	states   map[string]nodeState // of the eligible nodes
+	plan     *egress.Plan         // as last applied
+	hosted   []netip.Addr
 
 	unannounced int
 	announced   time.Time
 }
 
-// egressPicture is what the cache holds that bears on egress.
-type egressPicture struct {
+// egressSnapshot is what the cache holds that bears on egress.
+type egressSnapshot struct {
 	pools      []api.EgressPool
 	namespaces []pools.Namespace // that have opted in, oldest first
 	plain      []string
 	nodes      []pools.Node
-	members    map[string]*member
+	byName     map[string]*nodeInfo
 }
 
 type nodeState struct{ running, alive bool }
 
-// egressPicture reads the pools from reader, and the rest from the cache.
-func (a *agent) egressPicture(ctx context.Context, reader client.Reader) (p egressPicture, all []corev1.Namespace, err error) {
+// egressSnapshot reads the pools from reader, and the rest from the cache.
+func (a *agent) egressSnapshot(ctx context.Context, reader client.Reader) (p egressSnapshot, all []corev1.Namespace, err error) {
 	var resources api.EgressPoolList
 	var namespaces corev1.NamespaceList
 	if err := errors.Join(reader.List(ctx, &resources), a.client.List(ctx, &namespaces)); err != nil {
@@ -75,10 +75,10 @@ func (a *agent) egressPicture(ctx context.Context, reader client.Reader) (p egre
 			p.plain = append(p.plain, n.Name)
 		}
 	}
-	a.roster.mu.Lock()
-	p.pools, p.members = resources.Items, maps.Clone(a.roster.members)
-	a.roster.mu.Unlock()
-	for name, m := range p.members {
+	a.nodes.mu.Lock()
+	p.pools, p.byName = resources.Items, maps.Clone(a.nodes.byName)
+	a.nodes.mu.Unlock()
+	for name, m := range p.byName {
 		if m.labels[corev1.LabelOSStable] != "windows" && len(m.Addrs) > 0 {
 			p.nodes = append(p.nodes, pools.Node{Name: name, Labels: m.labels})
 		}
@@ -100,7 +100,7 @@ func (l *egressLoop) run(ctx context.Context) {
 		case <-l.egressWake:
 			woken = true
 			time.Sleep(settle / 2)
-		case <-time.After(pulse.Tick / 2):
+		case <-time.After(ping.Tick / 2):
 			woken = false
 		}
 	}
@@ -108,12 +108,12 @@ func (l *egressLoop) run(ctx context.Context) {
 
 // pass is cheap unless the cluster, the kernel or a node's state may have changed.
 func (l *egressLoop) pass(ctx context.Context, woken bool) {
-	due := woken || time.Since(l.read) >= l.patrol()
+	due := woken || time.Since(l.read) >= l.resyncPeriod()
 	if due {
 		l.health.note(api.FindingGossip, l.refresh(ctx))
 	}
 	states, known := l.liveness()
-	if !known || l.standing.Load() == nil { // the node stays as the last run left it
+	if !known || l.applied.Load() == nil { // the node stays as the last run left it
 		return
 	}
 	moved := !maps.Equal(states, l.states)
@@ -131,28 +131,28 @@ func (l *egressLoop) pass(ctx context.Context, woken bool) {
 
 // refresh reads the cache, and keeps the gossip and the pings on the eligible nodes.
 func (l *egressLoop) refresh(ctx context.Context) error {
-	picture, _, err := l.egressPicture(ctx, l.client)
+	snapshot, _, err := l.egressSnapshot(ctx, l.client)
 	if l.read = time.Now(); err != nil {
 		return err
 	}
-	l.picture = picture
-	self := picture.members[l.NodeName]
+	l.snapshot = snapshot
+	self := snapshot.byName[l.NodeName]
 	if self == nil || len(self.Addrs) == 0 {
 		return l.noNode()
 	}
 	err = l.join(ctx, self.Addrs[0])
-	states, targets := map[string]nodeState{}, map[pulse.Target]time.Duration{}
-	for _, name := range pools.Eligible(picture.pools, picture.nodes) {
+	states, targets := map[string]nodeState{}, map[ping.Target]time.Duration{}
+	for _, name := range pools.Eligible(snapshot.pools, snapshot.nodes) {
 		if states[name] = l.states[name]; name != l.NodeName {
-			addr := picture.members[name].Addrs[0]
-			if targets[pulse.Target{To: addr}] = l.patrol() / 5; l.group != nil {
+			addr := snapshot.byName[name].Addrs[0]
+			if targets[ping.Target{To: addr}] = l.resyncPeriod() / 5; l.group != nil {
 				l.group.Invite(name, addr)
 			}
 		}
 	}
 	l.states = states
-	l.pinger.Watch("egress", targets)
-	if len(picture.pools) == 0 {
+	l.prober.Watch("egress", targets)
+	if len(snapshot.pools) == 0 {
 		return nil
 	}
 	return err
@@ -180,14 +180,14 @@ func (l *egressLoop) join(ctx context.Context, addr netip.Addr) (err error) {
 // liveness is not known until a new group has had the time to form.
 func (l *egressLoop) liveness() (states map[string]nodeState, known bool) {
 	const forming = 2 * time.Second
-	states, known = make(map[string]nodeState, len(l.states)), l.picture.members != nil
+	states, known = make(map[string]nodeState, len(l.states)), l.snapshot.byName != nil
 	for name := range l.states {
-		m := l.picture.members[name]
+		m := l.snapshot.byName[name]
 		if name != l.NodeName && (m == nil || len(m.Addrs) == 0) { // refresh keeps the names while our own Node is missing
 			continue
 		}
 		running := l.group != nil && l.group.Has(name)
-		pinged := name == l.NodeName || l.pinger.State(pulse.Target{To: m.Addrs[0]}) != pulse.Down
+		pinged := name == l.NodeName || l.prober.State(ping.Target{To: m.Addrs[0]}) != ping.Down
 		states[name], known = nodeState{running, running || pinged}, known && (running || time.Since(l.since) > forming)
 	}
 	return states, known
@@ -215,9 +215,9 @@ func (l *egressLoop) apply(moved bool) {
 }
 
 func (l *egressLoop) compose() egress.Plan {
-	p := egress.Plan{Self: l.NodeName, Cluster: l.ClusterCIDRs, Exempt: l.inside(), Plain: l.picture.plain, Nodes: map[string][]netip.Prefix{}}
+	p := egress.Plan{Self: l.NodeName, Cluster: l.ClusterCIDRs, Exempt: l.inside(), Plain: l.snapshot.plain, Nodes: map[string][]netip.Prefix{}}
 	self := pools.Node{Name: l.NodeName}
-	for name, m := range l.picture.members {
+	for name, m := range l.snapshot.byName {
 		if p.Nodes[name] = m.PodCIDRs; name == l.NodeName {
 			self.Labels = m.labels
 		}
@@ -226,7 +226,7 @@ func (l *egressLoop) compose() egress.Plan {
 		}
 	}
 	slices.SortFunc(p.Exempt, netip.Prefix.Compare)
-	p.Claims = pools.Claims(l.picture.pools, l.picture.namespaces, l.picture.nodes, self, pools.Liveness{
+	p.Claims = pools.Claims(l.snapshot.pools, l.snapshot.namespaces, l.snapshot.nodes, self, pools.Liveness{
 		Running: func(node string) bool { return l.states[node].running },
 		Alive:   func(node string) bool { return l.states[node].alive },
 	})
@@ -236,7 +236,7 @@ func (l *egressLoop) compose() egress.Plan {
 // inside returns the pod, service and mapped CIDRs.
 func (a *agent) inside() []netip.Prefix {
 	cidrs := a.local()
-	if now := a.standing.Load(); now != nil {
+	if now := a.applied.Load(); now != nil {
 		for _, e := range now.entries {
 			for _, n := range e.Spec.Networks {
 				if cidr, err := prefix.Parse(cmp.Or(n.Mapped, n.Remote)); err == nil {

@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 )
 
 // emptyCache has no pools and no namespaces.
@@ -17,11 +17,11 @@ func (emptyCache) List(context.Context, client.ObjectList, ...client.ListOption)
 func TestEgressForgetsNodesThatLeaveWhileItsOwnNodeIsGone(t *testing.T) {
 	o := Options{NodeName: "self"}
 	l := &egressLoop{
-		agent:  &agent{Options: o, client: emptyCache{}, pinger: &pulse.Pinger{}, roster: newRoster(o, newSignal(), newSignal())},
+		agent:  &agent{Options: o, client: emptyCache{}, prober: &ping.Prober{}, nodes: newNodeCache(o, newSignal(), newSignal())},
 		states: map[string]nodeState{"self": {}, "stays": {}, "deleted": {}, "unaddressed": {}},
 	}
-	l.roster.set("stays", testNode("stays", "", "192.0.2.2"))
-	l.roster.set("unaddressed", testNode("unaddressed", "", ""))
+	l.nodes.set("stays", testNode("stays", "", "192.0.2.2"))
+	l.nodes.set("unaddressed", testNode("unaddressed", "", ""))
 	if err := l.refresh(t.Context()); err == nil {
 		t.Error("the missing Node is no error")
 	}

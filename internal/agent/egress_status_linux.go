@@ -25,17 +25,17 @@ import (
 // leadEgress allocates addresses, and writes the pools' and namespaces' status,
 // while this node holds the lease.
 func (l *statusLoop) leadEgress(ctx context.Context) {
-	for complained := ""; ; {
-		if err := l.allocate(ctx); err != nil && ctx.Err() == nil && err.Error() != complained {
+	for lastLogged := ""; ; {
+		if err := l.allocate(ctx); err != nil && ctx.Err() == nil && err.Error() != lastLogged {
 			l.log.Error(err, "Could not write the status of egress")
-			complained = err.Error()
+			lastLogged = err.Error()
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-l.allocateWake:
 			time.Sleep(settle)
-		case <-time.After(l.patrol()):
+		case <-time.After(l.resyncPeriod()):
 		}
 	}
 }
@@ -46,15 +46,15 @@ func (l *statusLoop) allocate(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	states := l.egressStates.Load()
-	picture, namespaces, err := l.egressPicture(ctx, l.client)
-	if err == nil && len(picture.pools) > 0 {
-		picture, namespaces, err = l.egressPicture(ctx, l.reader)
+	snapshot, namespaces, err := l.egressSnapshot(ctx, l.client)
+	if err == nil && len(snapshot.pools) > 0 {
+		snapshot, namespaces, err = l.egressSnapshot(ctx, l.reader)
 	}
 	if err != nil || states == nil {
 		return err
 	}
 	cluster := pools.Cluster{
-		Pools: picture.pools, Namespaces: picture.namespaces, Nodes: picture.nodes, Inside: l.inside(), InUse: l.roster.addresses(),
+		Pools: snapshot.pools, Namespaces: snapshot.namespaces, Nodes: snapshot.nodes, Inside: l.inside(), InUse: l.nodes.addresses(),
 		Running: func(node string) bool { return (*states)[node].running },
 	}
 	hosts, err := l.readHolders(ctx, &cluster, *states)
@@ -62,8 +62,8 @@ func (l *statusLoop) allocate(ctx context.Context) error {
 		return err
 	}
 	conditions := map[string]corev1.NamespaceCondition{}
-	for _, n := range picture.namespaces {
-		conditions[n.Name] = namespaceCondition(api.EgressNamespace{Problem: pools.Unserved(picture.pools, n)})
+	for _, n := range snapshot.namespaces {
+		conditions[n.Name] = namespaceCondition(api.EgressNamespace{Problem: pools.Unserved(snapshot.pools, n)})
 	}
 	for _, a := range cluster.Allocate() {
 		status := poolStatus(a, hosts)

@@ -20,12 +20,12 @@ import (
 // settle lets a burst of changes end before the kernel is compared with the plan.
 const settle = 100 * time.Millisecond
 
-// patrol is the time between two comparisons that nothing has prompted. They find
+// resyncPeriod is the time between two comparisons that nothing has prompted. They find
 // what the kernel does not announce, such as a sysctl or a legacy iptables rule,
 // and are spaced out as they grow dearer.
-func (a *agent) patrol() time.Duration {
-	size := a.roster.size()
-	if s := a.standing.Load(); s != nil {
+func (a *agent) resyncPeriod() time.Duration {
+	size := a.nodes.size()
+	if s := a.applied.Load(); s != nil {
 		size += 20 * len(s.entries)
 	}
 	return time.Duration(1+size/500) * time.Second
@@ -59,8 +59,8 @@ func (a *agent) subscribe(ctx context.Context, protocol int, groups uint32, conc
 			}
 			messages, unreadable := syscall.ParseNetlinkMessage(buffer[:n])
 			if err != nil || unreadable != nil || slices.ContainsFunc(messages, concerns) {
-				a.nodeSuspect.raise()
-				a.peersSuspect.raise()
+				a.nodeKernelChanged.raise()
+				a.peersKernelChanged.raise()
 				a.egressWake.raise()
 			}
 		}

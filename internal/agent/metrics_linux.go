@@ -52,7 +52,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	one := map[bool]int{true: 1}
 	gauge(readyMetric, one[m.agent.ready() == nil])
-	gauge(nodesMetric, m.agent.roster.size())
+	gauge(nodesMetric, m.agent.nodes.size())
 	report := m.report.Load()
 	if report == nil {
 		return

@@ -30,57 +30,57 @@ type nodeLoop struct {
 }
 
 func (l *nodeLoop) run(ctx context.Context) {
-	for suspect := true; ; {
-		l.pass(suspect || time.Since(l.checked) >= l.patrol())
+	for kernelChanged := true; ; {
+		l.pass(kernelChanged || time.Since(l.checked) >= l.resyncPeriod())
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.nodeSuspect:
-			suspect = true
+		case <-l.nodeKernelChanged:
+			kernelChanged = true
 			time.Sleep(settle)
-		case <-l.roster.routesWake:
-			suspect = false
+		case <-l.nodes.routesWake:
+			kernelChanged = false
 		case <-time.After(time.Second / 2):
-			suspect = false
+			kernelChanged = false
 		}
 	}
 }
 
-// pass compares all of the kernel's state if thorough, and otherwise only
+// pass compares all of the kernel's state if full, and otherwise only
 // follows the nodes that have changed.
-func (l *nodeLoop) pass(thorough bool) {
+func (l *nodeLoop) pass(full bool) {
 	defer l.health.begin("node")()
 	if l.Chain {
-		l.roster.takeChanges()
+		l.nodes.takeChanges()
 		l.install(install.Options{Chain: true}, false)
 		return
 	}
 	if !l.synced.Load() {
 		return
 	}
-	changes := l.roster.takeChanges()
+	changes := l.nodes.takeChanges()
 	self, err := l.ownNode()
 	if l.health.note(api.FindingNode, err); err != nil {
 		l.mtu = 0
 		return
 	}
-	thorough = thorough || l.mtu == 0 || !self.Equal(l.self)
+	full = full || l.mtu == 0 || !self.Equal(l.self)
 	for _, n := range changes {
-		thorough = thorough || n.Name != self.Name && l.mesh.Update(n) != nil
+		full = full || n.Name != self.Name && l.mesh.Update(n) != nil
 	}
-	if l.self = self; thorough {
+	if l.self = self; full {
 		l.syncRoutes(len(changes) == 0)
 	}
 	if l.mtu != 0 {
-		l.install(install.Options{Subnets: self.PodCIDRs, MTU: l.mtu, NoMasquerade: !l.Masquerade, NonMasqueradeCIDRs: l.ClusterCIDRs}, thorough)
+		l.install(install.Options{Subnets: self.PodCIDRs, MTU: l.mtu, NoMasquerade: !l.Masquerade, NonMasqueradeCIDRs: l.ClusterCIDRs}, full)
 	}
-	if slices.ContainsFunc(changes, func(n mesh.Node) bool { return l.roster.isGateway(n.Name) }) {
-		l.peersSuspect.raise()
+	if slices.ContainsFunc(changes, func(n mesh.Node) bool { return l.nodes.isGateway(n.Name) }) {
+		l.peersKernelChanged.raise()
 	}
 }
 
 func (l *nodeLoop) ownNode() (mesh.Node, error) {
-	m := l.roster.get(l.NodeName)
+	m := l.nodes.get(l.NodeName)
 	switch {
 	case m == nil:
 		return mesh.Node{}, l.noNode()
@@ -104,18 +104,18 @@ func (a *agent) noNode() error {
 // syncRoutes counts what it changes as a repair only if the cluster is the same.
 func (l *nodeLoop) syncRoutes(sameCluster bool) {
 	rec := &drift.Reconciler{}
-	mtu, err := l.mesh.Sync(rec, l.self, l.roster.others())
+	mtu, err := l.mesh.Sync(rec, l.self, l.nodes.others())
 	if l.health.note(api.FindingRoutes, err); sameCluster && l.mtu != 0 && err == nil {
 		l.repaired("routes", rec.Found)
 	}
 	if l.mtu, l.checked = mtu, time.Now(); len(rec.Found) > 0 {
-		l.peersSuspect.raise()
+		l.peersKernelChanged.raise()
 	}
 }
 
-func (l *nodeLoop) install(o install.Options, thorough bool) {
+func (l *nodeLoop) install(o install.Options, full bool) {
 	report, err := l.installFiles(o)
-	if err == nil && !l.Chain && (thorough || len(report.Changes) > 0) {
+	if err == nil && !l.Chain && (full || len(report.Changes) > 0) {
 		err = l.syncVeth(report.File, len(report.Changes) == 0 && l.copied)
 	}
 	if l.copied = err == nil; err == nil {
@@ -164,6 +164,6 @@ func (l *nodeLoop) syncVeth(file string, sameConfig bool) error {
 	if err = veth.ApplyNode(plugin.Config); err == nil && sameConfig {
 		l.repaired("veth", found)
 	}
-	l.peersSuspect.raise()
+	l.peersKernelChanged.raise()
 	return err
 }

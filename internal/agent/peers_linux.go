@@ -32,8 +32,8 @@ type saved struct {
 	Choices map[string]failover.Choice `json:"choices"`
 }
 
-// standing is what the peers loop has put in force, for the other loops to read.
-type standing struct {
+// appliedState is what the peers loop has put in force, for the other loops to read.
+type appliedState struct {
 	entries []*peering.Entry
 	remap.Outcome
 	keys map[string]string // public, by peer
@@ -60,7 +60,7 @@ type peersLoop struct {
 func (l *peersLoop) run(ctx context.Context) {
 	l.restore()
 	var soon <-chan time.Time
-	for patrol := time.After(0); ; {
+	for resync := time.After(0); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -74,13 +74,13 @@ func (l *peersLoop) run(ctx context.Context) {
 			if l.read(ctx); !l.changed {
 				continue
 			}
-		case <-l.peersSuspect:
+		case <-l.peersKernelChanged:
 			if soon == nil {
 				soon = time.After(settle)
 			}
 			continue
 		case <-soon:
-		case <-patrol:
+		case <-resync:
 		}
 		if l.known && l.Network != "" {
 			err := l.apply()
@@ -88,8 +88,8 @@ func (l *peersLoop) run(ctx context.Context) {
 				l.health.note(api.FindingPeers, err)
 			}
 		}
-		if soon, patrol = nil, time.After(l.patrol()); l.failing || len(l.refused) > 0 {
-			patrol = time.After(min(l.patrol(), retryRefused))
+		if soon, resync = nil, time.After(l.resyncPeriod()); l.failing || len(l.refused) > 0 {
+			resync = time.After(min(l.resyncPeriod(), retryRefused))
 		}
 	}
 }
@@ -123,7 +123,7 @@ func (l *peersLoop) adopt(entries []*peering.Entry) error {
 }
 
 func (a *agent) cluster() peering.Cluster {
-	return peering.Cluster{Local: a.local(), KeyDir: a.keyDir(), Gateways: a.roster.gateways, Nodes: sync.OnceValue(a.roster.addresses)}
+	return peering.Cluster{Local: a.local(), KeyDir: a.keyDir(), Gateways: a.nodes.gateways, Nodes: sync.OnceValue(a.nodes.addresses)}
 }
 
 // listPeers returns the cache's own objects, which must not be changed.
@@ -157,7 +157,7 @@ func (l *peersLoop) read(ctx context.Context) {
 			entries = append(entries, r.Entry)
 		}
 	}
-	l.roster.dropSelections(start)
+	l.nodes.dropSelections(start)
 	if !l.current || !sameJSON(entries, l.Entries) {
 		if err := l.adopt(entries); err != nil {
 			l.health.note(api.FindingPeers, err)
@@ -256,7 +256,7 @@ func (l *peersLoop) admit() (err error) {
 }
 
 func (l *peersLoop) publish(out remap.Outcome) {
-	s, held := &standing{entries: l.Entries, Outcome: out, keys: map[string]string{}}, map[string]bool{}
+	s, held := &appliedState{entries: l.Entries, Outcome: out, keys: map[string]string{}}, map[string]bool{}
 	for _, e := range l.Entries {
 		name := e.Spec.Name
 		if err := l.refused[name]; err != nil {
@@ -271,7 +271,7 @@ func (l *peersLoop) publish(out remap.Outcome) {
 		s.keys[name] = publicKey(e.Spec.WireGuard.PrivateKeyFile)
 	}
 	l.health.note(api.FindingGateway, l.monitor.Applied(out.Sources, held))
-	l.standing.Store(s)
+	l.applied.Store(s)
 }
 
 // holds reports whether this node is to hold e's link.
@@ -294,5 +294,5 @@ func (l *peersLoop) save() error {
 // readinessInterval spaces out the probes of every node to every peer, so that
 // together they cost a gateway about 2,000 packets a second at most.
 func (a *agent) readinessInterval(peers int) time.Duration {
-	return max(time.Second/2, time.Duration(a.roster.size()*peers)*time.Second/2000)
+	return max(time.Second/2, time.Duration(a.nodes.size()*peers)*time.Second/2000)
 }

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
@@ -26,19 +26,19 @@ func (a *agent) readiness(e *peering.Entry, v failover.View, fault error) metav1
 	switch {
 	case e.Accepted.GatewaySelector != nil && len(e.Gateways) == 0:
 		return is(metav1.ConditionFalse, "NoGateway", "no node matches spec.gatewaySelector, so the peer's traffic is refused: label one")
-	case v.State == pulse.Up:
+	case v.State == ping.Up:
 		return is(metav1.ConditionTrue, "ProbeAnswered", "%s answers through the translation", probes)
 	case fault != nil:
 		return is(metav1.ConditionFalse, "NodeRefuses", "on the node %s: %v", a.NodeName, advise(fault))
-	case v.Peer.Name == "", v.State == pulse.Unknown && len(v.Serving) > 0:
+	case v.Peer.Name == "", v.State == ping.Unknown && len(v.Serving) > 0:
 		return is(metav1.ConditionUnknown, reasonProbing, "the first probes are under way")
-	case v.GatewayState == pulse.Down:
+	case v.GatewayState == ping.Down:
 		return is(metav1.ConditionFalse, "GatewayDown", "the gateway %s does not answer the node %s, and no other works", gateway, a.NodeName)
-	case len(v.Serving) == 0 && v.Pair != pulse.Down:
+	case len(v.Serving) == 0 && v.Pair != ping.Down:
 		return is(metav1.ConditionUnknown, "NoProbe", "there is no address to probe: set probe on each endpoint, or on the route")
 	case len(v.Serving) == 0:
 		return is(metav1.ConditionFalse, "NoLink", "the gateway %s cannot hold the link: see kubectl get nodereport %[1]s -o yaml", gateway)
-	case v.Pair == pulse.Up && gateway != a.NodeName && v.Endpoint != "":
+	case v.Pair == ping.Up && gateway != a.NodeName && v.Endpoint != "":
 		return is(metav1.ConditionFalse, "NodeCannotReach", "%s answers the gateway %s, but not the node %s: run causeway trace there", probes, gateway, a.NodeName)
 	}
 	return is(metav1.ConditionFalse, "ProbeLost", "%s does not answer by the link of %s: run causeway doctor --cluster", probes, gateway)

@@ -20,16 +20,16 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
-// patience is how long a report waits for first probes, and for its content to
+// settleTimeout is how long a report waits for first probes, and for its content to
 // stop changing. Without it each restart would be a write, or several.
-const patience = 4 * time.Second
+const settleTimeout = 4 * time.Second
 
 // reportLoop keeps this node's NodeReport.
 type reportLoop struct {
 	*agent
 	events    record.EventRecorder
 	diagnoses *diagnoses
-	checkup   checkup
+	doctor    doctorLoop
 
 	written *api.NodeReport // as the API server has it; nil if that is not known
 	readAt  time.Time
@@ -40,11 +40,11 @@ func newReportLoop(a *agent, events record.EventRecorder) *reportLoop {
 }
 
 func (l *reportLoop) run(ctx context.Context) {
-	go l.checkup.run(ctx, l.agent)
+	go l.doctor.run(ctx, l.agent)
 	_ = l.read(ctx) // write tries again, and complains
 	var previous api.NodeStatus
-	for inStep, complained := time.Now(), ""; pause(ctx, time.Second/2); {
-		self := l.roster.get(l.NodeName)
+	for inStep, lastLogged := time.Now(), ""; pause(ctx, time.Second/2); {
+		self := l.nodes.get(l.NodeName)
 		if self == nil {
 			l.health.note(api.FindingNode, l.noNode())
 			continue
@@ -59,16 +59,16 @@ func (l *reportLoop) run(ctx context.Context) {
 		status, settled := l.compose()
 		l.metrics.report.Store(&status)
 		settled, previous = settled && reflect.DeepEqual(status, previous), status
-		if !settled && time.Since(inStep) < patience {
+		if !settled && time.Since(inStep) < settleTimeout {
 			continue
 		}
 		err := l.write(ctx, self, status)
 		if inStep = time.Now(); err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) {
-			if err.Error() != complained {
+			if err.Error() != lastLogged {
 				l.log.Error(err, "Could not write the NodeReport")
 			}
-			complained = err.Error()
-			pause(ctx, l.patrol())
+			lastLogged = err.Error()
+			pause(ctx, l.resyncPeriod())
 		}
 	}
 }
@@ -85,18 +85,18 @@ func (l *reportLoop) compose() (s api.NodeStatus, settled bool) {
 		s.Conflist = installed.File
 	}
 	s.Egress = l.egressReport.Load()
-	s.Findings = append(l.health.findings(), l.checkup.latest(l.written)...)
-	for _, gateway := range l.monitor.Mute() {
+	s.Findings = append(l.health.findings(), l.doctor.latest(l.written)...)
+	for _, gateway := range l.monitor.SilentGateways() {
 		s.Findings = append(s.Findings, api.Finding{Code: api.FindingGateway, Message: fmt.Sprintf(
 			"the gateway %s answers, but its agent does not, so this node would not learn that its links have failed: check that the agent runs there, and that its firewall admits UDP port %d from %v",
 			gateway, l.GatewayPort, l.ClusterCIDRs)})
 	}
-	now := l.standing.Load()
+	now := l.applied.Load()
 	if now == nil {
 		return s, false
 	}
 	var pending bool
-	s.ProbedNodes, s.Unreachable, pending = l.reach(now)
+	s.ProbedNodes, s.Unreachable, pending = l.probeNodes(now)
 	s.SourceAddresses, settled = texts(now.Sources), !pending
 	views := l.monitor.Views()
 	for _, e := range now.entries {
@@ -129,10 +129,10 @@ func (l *reportLoop) read(ctx context.Context) error {
 
 // write calls the API server only if the report has changed, and now and then to
 // see that it is still there.
-func (l *reportLoop) write(ctx context.Context, self *member, status api.NodeStatus) (err error) {
+func (l *reportLoop) write(ctx context.Context, self *nodeInfo, status api.NodeStatus) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if l.written == nil || time.Since(l.readAt) > 30*l.patrol() {
+	if l.written == nil || time.Since(l.readAt) > 30*l.resyncPeriod() {
 		if err := l.read(ctx); err != nil {
 			return err
 		}
@@ -165,7 +165,7 @@ func (l *reportLoop) write(ctx context.Context, self *member, status api.NodeSta
 }
 
 func (a *agent) isGateway() bool {
-	now := a.standing.Load()
+	now := a.applied.Load()
 	return now != nil && slices.ContainsFunc(now.entries, func(e *peering.Entry) bool { return len(e.Gateways) > 0 && a.holds(e) })
 }
 

@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
@@ -46,8 +46,8 @@ type statusLoop struct {
 	lock   resourcelock.Interface
 	events record.EventRecorder
 
-	term    sync.Mutex
-	dissent dissent
+	term     sync.Mutex
+	degraded degradedNodes
 }
 
 func newStatusLoop(ctx context.Context, a *agent, config *rest.Config) (*statusLoop, error) {
@@ -55,9 +55,9 @@ func newStatusLoop(ctx context.Context, a *agent, config *rest.Config) (*statusL
 	if err != nil {
 		return nil, err
 	}
-	impatient := rest.CopyConfig(config)
-	impatient.Timeout = leaseLife / 3
-	leases, err := coordinationclient.NewForConfig(impatient)
+	leaseConfig := rest.CopyConfig(config)
+	leaseConfig.Timeout = leaseLife / 3
+	leases, err := coordinationclient.NewForConfig(leaseConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func newStatusLoop(ctx context.Context, a *agent, config *rest.Config) (*statusL
 func (l *statusLoop) run(ctx context.Context) {
 	for {
 		l.campaign(ctx)
-		if !pause(ctx, rand.N(time.Second+time.Duration(l.roster.size()/candidates)*2*campaign)) {
+		if !pause(ctx, rand.N(time.Second+time.Duration(l.nodes.size()/candidates)*2*campaign)) {
 			return
 		}
 	}
@@ -87,7 +87,7 @@ func (l *statusLoop) campaign(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	giveUp := time.AfterFunc(campaign, cancel)
-	if l.roster.size() < candidates {
+	if l.nodes.size() < candidates {
 		giveUp.Stop()
 	}
 	leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{ // it dies only of a wrong config
@@ -107,14 +107,14 @@ func (l *statusLoop) lead(ctx context.Context) {
 	defer l.term.Unlock()
 	var (
 		results    []peering.Result
-		resolvedAt *standing
+		resolvedAt *appliedState
 		superseded = map[types.UID]string{} // the versions that this term has written over
 	)
 	for stale := true; ; {
-		if now := l.standing.Load(); stale || now == nil || resolvedAt == nil || !sameSlice(now.entries, resolvedAt.entries) {
+		if now := l.applied.Load(); stale || now == nil || resolvedAt == nil || !sameSlice(now.entries, resolvedAt.entries) {
 			results, resolvedAt = l.resolve(ctx, superseded), now
 		}
-		l.dissent.refresh(ctx, l.agent, len(results))
+		l.degraded.refresh(ctx, l.agent, len(results))
 		stale = !l.write(ctx, results, superseded) || len(superseded) > 0
 		select {
 		case <-ctx.Done():
@@ -167,7 +167,7 @@ func routedHere() []netip.Prefix {
 // write reports whether results still hold: it has had nothing to write.
 func (l *statusLoop) write(ctx context.Context, results []peering.Result, superseded map[types.UID]string) (idle bool) {
 	idle = true
-	views, now := l.monitor.Views(), l.standing.Load()
+	views, now := l.monitor.Views(), l.applied.Load()
 	for _, r := range results {
 		status := l.statusOf(r, now, views[r.Peer.Name])
 		if reflect.DeepEqual(status, r.Peer.Status) {
@@ -195,7 +195,7 @@ func (l *statusLoop) write(ctx context.Context, results []peering.Result, supers
 	return idle
 }
 
-func (l *statusLoop) statusOf(r peering.Result, now *standing, v failover.View) api.PeerStatus {
+func (l *statusLoop) statusOf(r peering.Result, now *appliedState, v failover.View) api.PeerStatus {
 	old := r.Peer.Status
 	s := api.PeerStatus{ObservedGeneration: r.Peer.Generation, Conditions: slices.Clone(old.Conditions)}
 	set := func(c metav1.Condition) {
@@ -222,13 +222,13 @@ func (l *statusLoop) statusOf(r peering.Result, now *standing, v failover.View) 
 	}) {
 		fault = now.Faults[r.Peer.Name]
 	} else {
-		v, fault = failover.View{}, l.stuck()
+		v, fault = failover.View{}, l.applyError()
 	}
 	ready := l.readiness(r.Entry, v, fault)
 	if was := meta.FindStatusCondition(old.Conditions, api.Ready); ready.Reason == reasonProbing && was != nil && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
 		ready, v.Gateway, v.Endpoint = *was, old.ActiveGateway, old.ActiveEndpoint // a new leader's first probes are no news
 	}
-	if nodes := l.dissent.nodes[r.Peer.Name]; v.State == pulse.Up && len(nodes) > 0 {
+	if nodes := l.degraded.nodes[r.Peer.Name]; v.State == ping.Up && len(nodes) > 0 {
 		ready.Reason, ready.Message = "Degraded", ready.Message+", but not on every node: see kubectl get nodereport "+strings.Join(nodes, " ")+" -o yaml"
 	}
 	if s.ActiveGateway, s.ActiveEndpoint = v.Gateway, v.Endpoint; r.Err != nil && ready.Status == metav1.ConditionTrue {
@@ -238,8 +238,8 @@ func (l *statusLoop) statusOf(r peering.Result, now *standing, v failover.View) 
 	return s
 }
 
-// stuck returns why this node cannot apply peers at all, if that is so.
-func (a *agent) stuck() error {
+// applyError returns why this node cannot apply peers at all, if that is so.
+func (a *agent) applyError() error {
 	if findings := a.health.findings(); len(findings) > 0 && a.ready() != nil {
 		return errors.New(findings[0].Message)
 	}

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 )
 
 // holdDown is how long a preferred pair must have worked before traffic leaves
@@ -24,11 +24,11 @@ type pair struct{ gateway, endpoint int }
 
 // table holds the state of each pair, by gateway and then by endpoint.
 type table struct {
-	states              [][]pulse.State
+	states              [][]ping.State
 	gateways, endpoints []netip.Addr // as the other side dials them
 }
 
-func (t table) at(p pair) pulse.State { return t.states[p.gateway][p.endpoint] }
+func (t table) at(p pair) ping.State { return t.states[p.gateway][p.endpoint] }
 
 // before orders pairs alike on both sides, although one side's gateways are the
 // other's endpoints.
@@ -44,7 +44,7 @@ func (t table) before(a, b pair) bool {
 
 // best returns the first pair in a state, among those of one gateway or, if only
 // is negative, of all.
-func (t table) best(state pulse.State, only int) (best pair, found bool) {
+func (t table) best(state ping.State, only int) (best pair, found bool) {
 	for g, row := range t.states {
 		for e, s := range row {
 			if p := (pair{g, e}); s == state && (only < 0 || g == only) && (!found || t.before(p, best)) {
@@ -57,29 +57,29 @@ func (t table) best(state pulse.State, only int) (best pair, found bool) {
 
 // chooser remembers the pair in use.
 type chooser struct {
-	current, rival pair
-	led            time.Duration // for how long rival has been the best
+	current, better pair
+	betterFor       time.Duration // for how long better has been the best
 }
 
 // step is called once a tick. It leaves a dead pair at once, and one that is not
 // known to be dead only for a pair that has been better for holdDown.
 func (c *chooser) step(t table) {
-	best, found := t.best(pulse.Up, -1)
+	best, found := t.best(ping.Up, -1)
 	switch {
-	case t.at(c.current) == pulse.Down:
+	case t.at(c.current) == ping.Down:
 		if !found {
-			best, found = t.best(pulse.Unknown, -1)
+			best, found = t.best(ping.Unknown, -1)
 		}
-		if c.led = 0; found {
+		if c.betterFor = 0; found {
 			c.current = best
 		}
 	case !found || !t.before(best, c.current):
-		c.led = 0
-	case best != c.rival:
-		c.rival, c.led = best, 0
+		c.betterFor = 0
+	case best != c.better:
+		c.better, c.betterFor = best, 0
 	default:
-		if c.led += pulse.Tick; c.led >= holdDown {
-			c.current, c.led = best, 0
+		if c.betterFor += ping.Tick; c.betterFor >= holdDown {
+			c.current, c.betterFor = best, 0
 		}
 	}
 }
@@ -87,8 +87,8 @@ func (c *chooser) step(t table) {
 // endpointFor returns the endpoint for a gateway's own link. A standby needs one
 // that works too, for what nodes send it before it knows that it is active.
 func (c *chooser) endpointFor(t table, gateway int) int {
-	if gateway != c.current.gateway && t.at(pair{gateway, c.current.endpoint}) == pulse.Down {
-		if p, found := t.best(pulse.Up, gateway); found {
+	if gateway != c.current.gateway && t.at(pair{gateway, c.current.endpoint}) == ping.Down {
+		if p, found := t.best(ping.Up, gateway); found {
 			return p.endpoint
 		}
 	}

@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	askEvery   = 10 // ticks
-	staleAfter = 3  // questions in a row with no answer
-	repeats    = 3  // ticks in a row on which a change is told, in case of loss
-	maxAskers  = 1 << 15
-	askerLife  = 5 * time.Second
+	requestEvery   = 10 // ticks
+	staleAfter     = 3  // questions in a row with no answer
+	repeats        = 3  // ticks in a row on which a change is sent, in case of loss
+	maxSubscribers = 1 << 15
+	subscriberLife = 5 * time.Second
 )
 
-// exchange carries verdicts between gateways and the other nodes. It listens on
+// exchange carries link reports between gateways and the other nodes. It listens on
 // the node's address among the pods, so it travels as pod traffic does and needs
 // no opening in a firewall between the nodes.
 type exchange struct {
@@ -29,29 +29,29 @@ type exchange struct {
 	cluster []netip.Prefix
 	token   token
 
-	mu     sync.Mutex
-	conn   *net.UDPConn
-	source netip.Addr
-	ticks  int
-	own    verdict
-	told   []byte // own, encoded
-	owed   int    // repeats left
-	askers map[netip.Addr]asker
-	heard  map[netip.Addr]*hearing
+	mu          sync.Mutex
+	conn        *net.UDPConn
+	source      netip.Addr
+	ticks       int
+	own         linkReport
+	encoded     []byte // own, encoded
+	repeatsLeft int    // repeats left
+	subscribers map[netip.Addr]subscriber
+	replies     map[netip.Addr]*lastReply
 }
 
-type asker struct {
+type subscriber struct {
 	token token
 	at    time.Time
 }
 
-type hearing struct {
-	verdict    verdict
+type lastReply struct {
+	report     linkReport
 	unanswered int
 }
 
 func newExchange(port uint16, cluster []netip.Prefix) *exchange {
-	x := &exchange{port: port, cluster: cluster, askers: map[netip.Addr]asker{}, heard: map[netip.Addr]*hearing{}}
+	x := &exchange{port: port, cluster: cluster, subscribers: map[netip.Addr]subscriber{}, replies: map[netip.Addr]*lastReply{}}
 	rand.Read(x.token[:])
 	return x
 }
@@ -90,15 +90,15 @@ func (x *exchange) receive(conn *net.UDPConn) {
 func (x *exchange) handle(from netip.Addr, kind byte, t token, body []byte) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	switch h := x.heard[from]; {
-	case kind == kindAsk && x.own != nil && prefix.AnyContains(x.cluster, from):
-		if _, known := x.askers[from]; known || len(x.askers) < maxAskers {
-			x.askers[from] = asker{t, time.Now()}
+	switch h := x.replies[from]; {
+	case kind == kindRequest && x.own != nil && prefix.AnyContains(x.cluster, from):
+		if _, known := x.subscribers[from]; known || len(x.subscribers) < maxSubscribers {
+			x.subscribers[from] = subscriber{t, time.Now()}
 		}
-		x.send(from, append(header(kindTell, t), x.told...))
-	case kind == kindTell && t == x.token && h != nil:
-		if v, ok := decodeVerdict(body); ok {
-			h.verdict, h.unanswered = v, 0
+		x.send(from, append(header(kindReply, t), x.encoded...))
+	case kind == kindReply && t == x.token && h != nil:
+		if v, ok := decodeReport(body); ok {
+			h.report, h.unanswered = v, 0
 		}
 	}
 }
@@ -115,43 +115,43 @@ func (x *exchange) send(to netip.Addr, message []byte) {
 func (x *exchange) follow(gateways []netip.Addr) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	maps.DeleteFunc(x.heard, func(a netip.Addr, _ *hearing) bool { return !slices.Contains(gateways, a) })
+	maps.DeleteFunc(x.replies, func(a netip.Addr, _ *lastReply) bool { return !slices.Contains(gateways, a) })
 	for _, a := range gateways {
-		if x.heard[a] == nil {
-			x.heard[a], x.ticks = &hearing{}, 0
+		if x.replies[a] == nil {
+			x.replies[a], x.ticks = &lastReply{}, 0
 		}
 	}
 }
 
 // tick publishes own, which is nil until the node has been looked at, and asks when it is time.
-func (x *exchange) tick(own verdict) {
+func (x *exchange) tick(own linkReport) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if !maps.Equal(own, x.own) {
-		x.told, x.owed = own.encode(), repeats
+		x.encoded, x.repeatsLeft = own.encode(), repeats
 	}
-	if x.own = own; x.owed > 0 {
-		x.owed--
-		for to, a := range x.askers {
-			x.send(to, append(header(kindTell, a.token), x.told...))
+	if x.own = own; x.repeatsLeft > 0 {
+		x.repeatsLeft--
+		for to, a := range x.subscribers {
+			x.send(to, append(header(kindReply, a.token), x.encoded...))
 		}
 	}
-	if x.ticks++; x.ticks%askEvery != 1 {
+	if x.ticks++; x.ticks%requestEvery != 1 {
 		return
 	}
-	maps.DeleteFunc(x.askers, func(_ netip.Addr, a asker) bool { return time.Since(a.at) > askerLife })
-	for to, h := range x.heard {
+	maps.DeleteFunc(x.subscribers, func(_ netip.Addr, a subscriber) bool { return time.Since(a.at) > subscriberLife })
+	for to, h := range x.replies {
 		h.unanswered++
-		x.send(to, header(kindAsk, x.token))
+		x.send(to, header(kindRequest, x.token))
 	}
 }
 
-// last returns a gateway's latest verdict, and for how many questions it has been silent.
-func (x *exchange) last(gateway netip.Addr) (verdict, int) {
+// last returns a gateway's latest report, and for how many questions it has been silent.
+func (x *exchange) last(gateway netip.Addr) (linkReport, int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if h := x.heard[gateway]; h != nil {
-		return h.verdict, h.unanswered
+	if h := x.replies[gateway]; h != nil {
+		return h.report, h.unanswered
 	}
 	return nil, 0
 }

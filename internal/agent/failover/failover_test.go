@@ -8,16 +8,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
 // states reads rows such as "UD ?U".
-func states(text string) (all [][]pulse.State) {
+func states(text string) (all [][]ping.State) {
 	for row := range strings.FieldsSeq(text) {
-		var cells []pulse.State
+		var cells []ping.State
 		for _, c := range row {
-			cells = append(cells, map[rune]pulse.State{'U': pulse.Up, 'D': pulse.Down}[c])
+			cells = append(cells, map[rune]ping.State{'U': ping.Up, 'D': ping.Down}[c])
 		}
 		all = append(all, cells)
 	}
@@ -39,22 +39,22 @@ func TestBothSidesChooseTheSamePair(t *testing.T) {
 			pool = append(pool, netip.AddrFrom4([4]byte{192, 0, 2, byte(i)}))
 		}
 		ours := table{gateways: pool[:1+random.IntN(4)], endpoints: pool[4 : 5+random.IntN(4)]}
-		theirs := table{gateways: ours.endpoints, endpoints: ours.gateways, states: make([][]pulse.State, len(ours.endpoints))}
-		ours.states = make([][]pulse.State, len(ours.gateways))
+		theirs := table{gateways: ours.endpoints, endpoints: ours.gateways, states: make([][]ping.State, len(ours.endpoints))}
+		ours.states = make([][]ping.State, len(ours.gateways))
 		for g := range ours.gateways {
 			for e := range ours.endpoints {
-				s := []pulse.State{pulse.Up, pulse.Down}[random.IntN(2)]
+				s := []ping.State{ping.Up, ping.Down}[random.IntN(2)]
 				ours.states[g], theirs.states[e] = append(ours.states[g], s), append(theirs.states[e], s)
 			}
 		}
 		// Whatever each side used before.
 		a := chooser{current: pair{random.IntN(len(ours.gateways)), random.IntN(len(ours.endpoints))}}
 		b := chooser{current: pair{random.IntN(len(theirs.gateways)), random.IntN(len(theirs.endpoints))}}
-		for range holdDown/pulse.Tick + 2 {
+		for range holdDown/ping.Tick + 2 {
 			a.step(ours)
 			b.step(theirs)
 		}
-		if _, works := ours.best(pulse.Up, -1); works && (ours.at(a.current) != pulse.Up || a.current != pair{b.current.endpoint, b.current.gateway}) {
+		if _, works := ours.best(ping.Up, -1); works && (ours.at(a.current) != ping.Up || a.current != pair{b.current.endpoint, b.current.gateway}) {
 			t.Fatalf("%+v: we chose %v and they chose %v", ours, a.current, b.current)
 		}
 	}
@@ -68,16 +68,16 @@ func TestChooserLeavesADeadPairAtOnceAndAWorkingOneSlowly(t *testing.T) {
 		want        pair
 	}{
 		{"a doubt moves nothing", "?U UU", time.Minute, pair{0, 0}},
-		{"the gateway dies", "DD UU", pulse.Tick, pair{1, 0}},
+		{"the gateway dies", "DD UU", ping.Tick, pair{1, 0}},
 		{"it is back, but only just", "UU UU", holdDown / 2, pair{1, 0}},
-		{"it wavers", "?? UU", pulse.Tick, pair{1, 0}},
+		{"it wavers", "?? UU", ping.Tick, pair{1, 0}},
 		{"so its time starts anew", "UU UU", holdDown * 3 / 4, pair{1, 0}},
 		{"until it has lasted", "UU UU", holdDown / 2, pair{0, 0}},
-		{"a pair that answers beats one in doubt", "D? ?U", pulse.Tick, pair{1, 1}},
+		{"a pair that answers beats one in doubt", "D? ?U", ping.Tick, pair{1, 1}},
 		{"nothing works", "DD DD", time.Minute, pair{1, 1}},
-		{"a pair in doubt beats a dead one", "D? DD", pulse.Tick, pair{0, 1}},
+		{"a pair in doubt beats a dead one", "D? DD", ping.Tick, pair{0, 1}},
 	} {
-		for range step.lasts / pulse.Tick {
+		for range step.lasts / ping.Tick {
 			c.step(table{states(step.states), addrs("192.0.2.1", "192.0.2.2"), addrs("203.0.113.1", "203.0.113.2")})
 		}
 		if c.current != step.want {
@@ -88,31 +88,31 @@ func TestChooserLeavesADeadPairAtOnceAndAWorkingOneSlowly(t *testing.T) {
 
 func TestTableFollowsWhatIsKnownOfGateways(t *testing.T) {
 	const id = 7
-	says := func(text string) verdict {
-		var r row
+	says := func(text string) linkReport {
+		var r endpointStates
 		for e, s := range states(text)[0] {
 			r.set(e, s)
 		}
-		v, ok := decodeVerdict(verdict{id: r, 8: {1, 2, 3}}.encode())
+		v, ok := decodeReport(linkReport{id: r, 8: {1, 2, 3}}.encode())
 		if !ok {
-			t.Fatal("a verdict does not decode")
+			t.Fatal("a report does not decode")
 		}
 		return v
 	}
 	for _, c := range []struct {
 		name        string
-		first       witness
+		first       gatewayState
 		other, want string
 	}{
-		{"it tells", witness{pulse.Up, says("UD"), false}, "UU", "UD UU"},
-		{"it is dead", witness{pulse.Down, says("UU"), false}, "UU", "DD UU"},
-		{"it wavers", witness{pulse.Wavering, says("UD"), false}, "UU", "?D UU"},
-		{"it was never heard", witness{pulse.Up, nil, true}, "UU", "?? UU"},
-		{"it lacks the link", witness{pulse.Up, verdict{}, false}, "UU", "DD UU"},
-		{"its agent has stopped", witness{pulse.Up, says("UU"), true}, "UU", "UD UU"},
-		{"and then its endpoint dies", witness{pulse.Up, says("UU"), true}, "DU", "DD DU"},
+		{"it tells", gatewayState{ping.Up, says("UD"), false}, "UU", "UD UU"},
+		{"it is dead", gatewayState{ping.Down, says("UU"), false}, "UU", "DD UU"},
+		{"it wavers", gatewayState{ping.Suspect, says("UD"), false}, "UU", "?D UU"},
+		{"it was never heard", gatewayState{ping.Up, nil, true}, "UU", "?? UU"},
+		{"it lacks the link", gatewayState{ping.Up, linkReport{}, false}, "UU", "DD UU"},
+		{"its agent has stopped", gatewayState{ping.Up, says("UU"), true}, "UU", "UD UU"},
+		{"and then its endpoint dies", gatewayState{ping.Up, says("UU"), true}, "DU", "DD DU"},
 	} {
-		if got := fill(id, []witness{c.first, {pulse.Up, says(c.other), false}}, 2); !reflect.DeepEqual(got, states(c.want)) {
+		if got := pairStates(id, []gatewayState{c.first, {ping.Up, says(c.other), false}}, 2); !reflect.DeepEqual(got, states(c.want)) {
 			t.Errorf("%s: got %v, want %s", c.name, got, c.want)
 		}
 	}
@@ -122,22 +122,22 @@ func TestExchangeHeedsOnlyAnswersToItsOwnQuestions(t *testing.T) {
 	ip := addrs("10.244.1.1", "10.244.2.1", "10.71.0.1")
 	x := newExchange(9652, []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16")})
 	x.follow(ip[:1])
-	x.tick(verdict{})
-	body := verdict{1: {up: 1}}.encode()
-	x.handle(ip[0], kindTell, token{}, body)
-	x.handle(ip[0], kindTell, x.token, body[1:])
-	x.handle(ip[1], kindTell, x.token, body)
+	x.tick(linkReport{})
+	body := linkReport{1: {up: 1}}.encode()
+	x.handle(ip[0], kindReply, token{}, body)
+	x.handle(ip[0], kindReply, x.token, body[1:])
+	x.handle(ip[1], kindReply, x.token, body)
 	if v, _ := x.last(ip[0]); v != nil {
 		t.Errorf("took %v from a wrong token, a cut message or another sender", v)
 	}
-	x.handle(ip[0], kindTell, x.token, body)
+	x.handle(ip[0], kindReply, x.token, body)
 	if v, unanswered := x.last(ip[0]); v[1].up != 1 || unanswered != 0 {
 		t.Errorf("a true answer left %v and %d open questions", v, unanswered)
 	}
-	x.handle(ip[1], kindAsk, token{}, nil)
-	x.handle(ip[2], kindAsk, token{}, nil)
-	if _, ours := x.askers[ip[1]]; !ours || len(x.askers) != 1 {
-		t.Errorf("tells %v, want only the node of our cluster", x.askers)
+	x.handle(ip[1], kindRequest, token{}, nil)
+	x.handle(ip[2], kindRequest, token{}, nil)
+	if _, ours := x.subscribers[ip[1]]; !ours || len(x.subscribers) != 1 {
+		t.Errorf("tells %v, want only the node of our cluster", x.subscribers)
 	}
 }
 

@@ -68,12 +68,12 @@ func first[T any](list []T, i int) []T {
 	return slices.Concat(list[i:i+1], list[:i], list[i+1:])
 }
 
-// rivals returns the endpoints that can stand in for each other. A link with none
+// candidates returns the endpoints that can stand in for each other. A link with none
 // gets one that is never probed, so that its gateways can still fail over.
-func (l Link) rivals() []peer.Endpoint {
-	rivals := slices.DeleteFunc(slices.Clone(l.Peer.Endpoints), func(e peer.Endpoint) bool { return len(e.Subnets) > 0 })
-	if len(rivals) == 0 {
+func (l Link) candidates() []peer.Endpoint {
+	candidates := slices.DeleteFunc(slices.Clone(l.Peer.Endpoints), func(e peer.Endpoint) bool { return len(e.Subnets) > 0 })
+	if len(candidates) == 0 {
 		return []peer.Endpoint{{}}
 	}
-	return rivals[:min(len(rivals), maxEndpoints)]
+	return candidates[:min(len(candidates), maxEndpoints)]
 }

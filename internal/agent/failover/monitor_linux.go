@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
@@ -20,55 +20,55 @@ type Monitor struct {
 	Moved chan struct{}
 
 	self     string
-	pinger   *pulse.Pinger
+	prober   *ping.Prober
 	exchange *exchange
 
-	mu      sync.Mutex
-	links   map[string]*watched
-	sources []netip.Addr
-	held    map[string]bool // nil until the node has been looked at
-	slow    time.Duration
+	mu                sync.Mutex
+	links             map[string]*watchedLink
+	sources           []netip.Addr
+	held              map[string]bool // nil until the node has been looked at
+	readinessInterval time.Duration
 }
 
-// watched is a link and the state of its choice.
-type watched struct {
+// watchedLink is a link and the state of its choice.
+type watchedLink struct {
 	Link
-	id     peerID
-	rivals []peer.Endpoint
-	own    int  // this node's place among the gateways, or -1
-	fresh  bool // it has changed, and the kernel is yet to follow
-	table  table
+	id         peerID
+	candidates []peer.Endpoint
+	own        int  // this node's place among the gateways, or -1
+	pending    bool // it has changed, and the kernel is yet to follow
+	table      table
 	chooser
 	choice Choice
 }
 
 // NewMonitor returns the monitor of the node self. Gateways and nodes talk on a
 // UDP port, from addresses in cluster.
-func NewMonitor(self string, pinger *pulse.Pinger, port uint16, cluster []netip.Prefix) *Monitor {
-	return &Monitor{Moved: make(chan struct{}, 1), self: self, pinger: pinger, exchange: newExchange(port, cluster)}
+func NewMonitor(self string, prober *ping.Prober, port uint16, cluster []netip.Prefix) *Monitor {
+	return &Monitor{Moved: make(chan struct{}, 1), self: self, prober: prober, exchange: newExchange(port, cluster)}
 }
 
-// Run probes and chooses until ctx ends. It ticks the pinger.
+// Run probes and chooses until ctx ends. It ticks the prober.
 func (m *Monitor) Run(ctx context.Context) {
 	defer m.exchange.listen(netip.Addr{}) //nolint:errcheck // closing cannot fail
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pulse.Tick):
-			m.pinger.Tick()
+		case <-time.After(ping.Tick):
+			m.prober.Tick()
 			m.exchange.tick(m.step())
 		}
 	}
 }
 
 // Set replaces the links. Each starts from its choice in start, as far as that
-// still exists. slow is the time between the probes that only show readiness.
-func (m *Monitor) Set(links []Link, start map[string]Choice, slow time.Duration) {
+// still exists. readinessInterval is the time between the probes that only show readiness.
+func (m *Monitor) Set(links []Link, start map[string]Choice, readinessInterval time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.links
-	m.links, m.slow = map[string]*watched{}, slow
+	m.links, m.readinessInterval = map[string]*watchedLink{}, readinessInterval
 	for _, l := range links {
 		w := old[l.Peer.Name]
 		if w == nil || !reflect.DeepEqual(w.Link, l) {
@@ -78,20 +78,20 @@ func (m *Monitor) Set(links []Link, start map[string]Choice, slow time.Duration)
 	}
 }
 
-func (m *Monitor) watch(l Link, start Choice) *watched {
-	w := &watched{Link: l, id: idOf(l.Peer.Name), rivals: l.rivals(), fresh: true}
+func (m *Monitor) watch(l Link, start Choice) *watchedLink {
+	w := &watchedLink{Link: l, id: idOf(l.Peer.Name), candidates: l.candidates(), pending: true}
 	for _, g := range l.Gateways {
 		w.table.gateways = append(w.table.gateways, g.Public)
 	}
 	if w.own = slices.IndexFunc(l.Gateways, func(g Gateway) bool { return g.Name == m.self }); len(l.Gateways) == 0 {
 		w.own, w.table.gateways = 0, []netip.Addr{{}}
 	}
-	for _, e := range w.rivals {
+	for _, e := range w.candidates {
 		w.table.endpoints = append(w.table.endpoints, e.Address.Addr())
 	}
 	w.current = pair{
 		max(0, slices.IndexFunc(l.Gateways, func(g Gateway) bool { return g.Name == start.Gateway })),
-		max(0, slices.IndexFunc(w.rivals, func(e peer.Endpoint) bool { return EndpointName(e) == start.Endpoint })),
+		max(0, slices.IndexFunc(w.candidates, func(e peer.Endpoint) bool { return EndpointName(e) == start.Endpoint })),
 	}
 	w.choice = w.name(w.current.endpoint)
 	return w
@@ -99,12 +99,12 @@ func (m *Monitor) watch(l Link, start Choice) *watched {
 
 // name leaves the endpoint out on a node that does not hold the link, where its
 // place in the file changes nothing.
-func (w *watched) name(endpoint int) (c Choice) {
+func (w *watchedLink) name(endpoint int) (c Choice) {
 	if len(w.Gateways) > 0 {
 		c.Gateway = w.Gateways[w.current.gateway].Name
 	}
-	if w.own >= 0 && len(w.rivals) > 1 {
-		c.Endpoint = EndpointName(w.rivals[endpoint])
+	if w.own >= 0 && len(w.candidates) > 1 {
+		c.Endpoint = EndpointName(w.candidates[endpoint])
 	}
 	return c
 }
@@ -116,25 +116,25 @@ func (m *Monitor) Applied(sources []netip.Addr, held map[string]bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.sources, m.held = sources, held
-	targets, gateways, talks := map[pulse.Target]time.Duration{}, []netip.Addr{}, false
+	targets, gateways, talks := map[ping.Target]time.Duration{}, []netip.Addr{}, false
 	for _, w := range m.links {
 		talks = talks || len(w.Gateways) > 0
 		for _, e := range w.probed() {
-			if targets[m.target(w, e)] = m.slow; w.own >= 0 && w.hasChoice() && len(e.Subnets) == 0 && w.Peer.Kind != peer.Route {
-				targets[m.target(w, e)] = pulse.Tick
+			if targets[m.target(w, e)] = m.readinessInterval; w.own >= 0 && w.hasChoice() && len(e.Subnets) == 0 && w.Peer.Kind != peer.Route {
+				targets[m.target(w, e)] = ping.Tick
 			}
-			if w.fresh {
-				m.pinger.Forget(m.target(w, e))
+			if w.pending {
+				m.prober.Forget(m.target(w, e))
 			}
 		}
 		for i, g := range w.Gateways {
 			if i != w.own {
-				targets[m.liveness(g)], gateways = pulse.Tick, append(gateways, g.Source)
+				targets[m.liveness(g)], gateways = ping.Tick, append(gateways, g.Source)
 			}
 		}
-		w.fresh = false
+		w.pending = false
 	}
-	m.pinger.Watch("failover", targets)
+	m.prober.Watch("failover", targets)
 	m.exchange.follow(slices.DeleteFunc(gateways, func(a netip.Addr) bool { return !a.IsValid() }))
 	if !talks || len(sources) == 0 {
 		return m.exchange.listen(netip.Addr{})
@@ -142,43 +142,43 @@ func (m *Monitor) Applied(sources []netip.Addr, held map[string]bool) error {
 	return m.exchange.listen(sources[0])
 }
 
-func (w *watched) hasChoice() bool { return len(w.Gateways) > 1 || len(w.rivals) > 1 }
+func (w *watchedLink) hasChoice() bool { return len(w.Gateways) > 1 || len(w.candidates) > 1 }
 
 // probed returns the endpoints that have a probe address; a route peer counts as one.
-func (w *watched) probed() []peer.Endpoint {
+func (w *watchedLink) probed() []peer.Endpoint {
 	all := append(slices.Clone(w.Peer.Endpoints), peer.Endpoint{Probe: w.Probe})
 	return slices.DeleteFunc(all, func(e peer.Endpoint) bool { return !e.Probe.IsValid() })
 }
 
-func (m *Monitor) from(to netip.Addr) pulse.Target {
-	return pulse.Target{To: to, From: prefix.OfFamily(m.sources, to.Is6())}
+func (m *Monitor) from(to netip.Addr) ping.Target {
+	return ping.Target{To: to, From: prefix.OfFamily(m.sources, to.Is6())}
 }
 
-func (m *Monitor) target(w *watched, e peer.Endpoint) pulse.Target {
+func (m *Monitor) target(w *watchedLink, e peer.Endpoint) ping.Target {
 	mapped, _ := w.Peer.ToMapped(e.Probe)
 	return m.from(mapped)
 }
 
-func (m *Monitor) liveness(g Gateway) pulse.Target {
+func (m *Monitor) liveness(g Gateway) ping.Target {
 	if g.Source.IsValid() {
 		return m.from(g.Source)
 	}
-	return pulse.Target{To: g.Addrs[0]}
+	return ping.Target{To: g.Addrs[0]}
 }
 
-// step makes each choice once, and returns this node's verdict.
-func (m *Monitor) step() verdict {
+// step makes each choice once, and returns this node's report.
+func (m *Monitor) step() linkReport {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.held == nil {
 		return nil
 	}
-	own := verdict{}
+	own := linkReport{}
 	for name, w := range m.links {
 		if m.held[name] {
-			own[w.id] = m.ownRow(w)
+			own[w.id] = m.probeEndpoints(w)
 		}
-		w.table.states = fill(w.id, m.witnesses(w, own), len(w.rivals))
+		w.table.states = pairStates(w.id, m.gatewayStates(w, own), len(w.candidates))
 		w.step(w.table)
 		endpoint := w.current.endpoint
 		if r, holds := own[w.id]; holds && w.own >= 0 {
@@ -197,27 +197,27 @@ func (m *Monitor) step() verdict {
 	return own
 }
 
-// ownRow takes an endpoint that cannot be probed to work.
-func (m *Monitor) ownRow(w *watched) (r row) {
-	for i, e := range w.rivals {
+// probeEndpoints takes an endpoint that cannot be probed to work.
+func (m *Monitor) probeEndpoints(w *watchedLink) (r endpointStates) {
+	for i, e := range w.candidates {
 		if e.Probe.IsValid() {
-			r.set(i, m.pinger.State(m.target(w, e)))
+			r.set(i, m.prober.State(m.target(w, e)))
 		} else {
-			r.set(i, pulse.Up)
+			r.set(i, ping.Up)
 		}
 	}
 	return r
 }
 
-func (m *Monitor) witnesses(w *watched, own verdict) []witness {
-	all := make([]witness, len(w.table.gateways))
+func (m *Monitor) gatewayStates(w *watchedLink, own linkReport) []gatewayState {
+	all := make([]gatewayState, len(w.table.gateways))
 	for i := range all {
 		if i == w.own {
-			all[i] = witness{alive: pulse.Up, verdict: own}
+			all[i] = gatewayState{alive: ping.Up, report: own}
 			continue
 		}
 		v, unanswered := m.exchange.last(w.Gateways[i].Source)
-		all[i] = witness{m.pinger.State(m.liveness(w.Gateways[i])), v, unanswered > staleAfter}
+		all[i] = gatewayState{m.prober.State(m.liveness(w.Gateways[i])), v, unanswered > staleAfter}
 	}
 	return all
 }
@@ -236,13 +236,13 @@ func (m *Monitor) Choices() map[string]Choice {
 // View is how a peer looks from this node.
 type View struct {
 	Link
-	Gateway      string        // empty if every node holds the link
-	GatewayState pulse.State   // whether that node answers
-	Endpoint     string        // empty if there is none that serves all of the peer
-	Pair         pulse.State   // what the gateway says of its own link to the endpoint
-	Serving      []string      // the probe addresses that readiness rests on, as mapped
-	State        pulse.State   // the worst of theirs
-	Endpoints    []pulse.State // of each of the peer's, if this node holds the link
+	Gateway      string       // empty if every node holds the link
+	GatewayState ping.State   // whether that node answers
+	Endpoint     string       // empty if there is none that serves all of the peer
+	Pair         ping.State   // what the gateway says of its own link to the endpoint
+	Serving      []string     // the probe addresses that readiness rests on, as mapped
+	State        ping.State   // the worst of theirs
+	Endpoints    []ping.State // of each of the peer's, if this node holds the link
 }
 
 // Views returns a view of each peer that is in force.
@@ -251,18 +251,18 @@ func (m *Monitor) Views() map[string]View {
 	defer m.mu.Unlock()
 	views := make(map[string]View, len(m.links))
 	for name, w := range m.links {
-		if !w.fresh && w.table.states != nil {
+		if !w.pending && w.table.states != nil {
 			views[name] = m.view(w)
 		}
 	}
 	return views
 }
 
-func (m *Monitor) view(w *watched) View {
-	active := w.rivals[w.current.endpoint]
-	v := View{Link: w.Link, Gateway: w.choice.Gateway, GatewayState: pulse.Up, Pair: w.table.at(w.current), State: pulse.Up}
+func (m *Monitor) view(w *watchedLink) View {
+	active := w.candidates[w.current.endpoint]
+	v := View{Link: w.Link, Gateway: w.choice.Gateway, GatewayState: ping.Up, Pair: w.table.at(w.current), State: ping.Up}
 	if w.current.gateway != w.own {
-		v.GatewayState = m.pinger.State(m.liveness(w.Gateways[w.current.gateway]))
+		v.GatewayState = m.prober.State(m.liveness(w.Gateways[w.current.gateway]))
 	}
 	if active.Address.IsValid() || active.PublicKey != [32]byte{} {
 		v.Endpoint = EndpointName(active)
@@ -272,46 +272,46 @@ func (m *Monitor) view(w *watched) View {
 			continue
 		}
 		switch t := m.target(w, e); {
-		case m.pinger.State(t) == pulse.Down:
-			if v.State != pulse.Down {
-				v.State, v.Serving = pulse.Down, nil
+		case m.prober.State(t) == ping.Down:
+			if v.State != ping.Down {
+				v.State, v.Serving = ping.Down, nil
 			}
 			v.Serving = append(v.Serving, t.To.String())
-		case v.State != pulse.Down:
-			if v.Serving = append(v.Serving, t.To.String()); m.pinger.State(t) == pulse.Unknown {
-				v.State = pulse.Unknown
+		case v.State != ping.Down:
+			if v.Serving = append(v.Serving, t.To.String()); m.prober.State(t) == ping.Unknown {
+				v.State = ping.Unknown
 			}
 		}
 	}
 	if len(v.Serving) == 0 {
-		v.State = pulse.Unknown
+		v.State = ping.Unknown
 	}
 	// A standby probes by its own link, but its pods take the active gateway's.
-	if w.own != w.current.gateway && m.held[w.Peer.Name] && v.State == pulse.Down && len(v.Serving) == 1 && active.Probe.IsValid() && m.pinger.State(m.target(w, active)) == pulse.Down {
-		if _, unanswered := m.exchange.last(w.Gateways[w.current.gateway].Source); v.Pair == pulse.Up && unanswered <= staleAfter {
-			v.State = pulse.Up
+	if w.own != w.current.gateway && m.held[w.Peer.Name] && v.State == ping.Down && len(v.Serving) == 1 && active.Probe.IsValid() && m.prober.State(m.target(w, active)) == ping.Down {
+		if _, unanswered := m.exchange.last(w.Gateways[w.current.gateway].Source); v.Pair == ping.Up && unanswered <= staleAfter {
+			v.State = ping.Up
 		}
 	}
 	for _, e := range w.Peer.Endpoints {
 		if m.held[w.Peer.Name] {
-			v.Endpoints = append(v.Endpoints, m.pinger.State(m.target(w, e)))
+			v.Endpoints = append(v.Endpoints, m.prober.State(m.target(w, e)))
 		}
 	}
 	return v
 }
 
-// Mute returns the gateways that answer a ping while their agents have been
+// SilentGateways returns the gateways that answer a ping while their agents have been
 // silent for longer than a restart takes.
-func (m *Monitor) Mute() []string {
+func (m *Monitor) SilentGateways() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	mute := map[string]bool{}
+	silent := map[string]bool{}
 	for _, w := range m.links {
 		for _, g := range w.Gateways {
-			if _, unanswered := m.exchange.last(g.Source); unanswered > 10*staleAfter && m.pinger.State(m.liveness(g)) == pulse.Up {
-				mute[g.Name] = true
+			if _, unanswered := m.exchange.last(g.Source); unanswered > 10*staleAfter && m.prober.State(m.liveness(g)) == ping.Up {
+				silent[g.Name] = true
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(mute))
+	return slices.Sorted(maps.Keys(silent))
 }

@@ -22,9 +22,9 @@ func addrs(texts ...string) (out []netip.Addr) {
 	return out
 }
 
-// sound returns a healthy cluster of the nodes a.ec2.internal to c.ec2.internal,
+// healthyCluster returns a healthy cluster of the nodes a.ec2.internal to c.ec2.internal,
 // the first two being gateways. Their ExternalIPs are 203.0.NET.1 and so on.
-func sound(name string, net int) *Cluster {
+func healthyCluster(name string, net int) *Cluster {
 	c := &Cluster{Name: name, Installed: true, Namespace: "causeway-system", Agents: map[string]Agent{}, Keys: map[string]map[string]string{secret: {}}}
 	for i := 1; i <= 3; i++ {
 		n := &Node{
@@ -45,10 +45,10 @@ func sound(name string, net int) *Cluster {
 	return c
 }
 
-// peered returns two sound clusters that have applied each other's exports.
+// peered returns two healthy clusters that have applied each other's exports.
 func peered(t *testing.T, secret string) (z, y *Cluster) {
 	t.Helper()
-	z, y = sound("zcluster.k8s.local", 113), sound("ycluster.k8s.local", 114)
+	z, y = healthyCluster("zcluster.k8s.local", 113), healthyCluster("ycluster.k8s.local", 114)
 	for from, to := range map[*Cluster]*Cluster{z: y, y: z} {
 		p, _, err := Export(from, Offer{Name: from.Name, VNI: 7001, Secret: secret, Gateways: gatewayLabel, TheirGateways: gatewayLabel})
 		if err != nil {

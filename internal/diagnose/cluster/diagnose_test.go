@@ -17,7 +17,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-// A fault is a change to a sound pair of clusters, with all the findings that it must give.
+// A fault is a change to a healthy pair of clusters, with all the findings that it must give.
 type fault struct {
 	name   string
 	change func(z, y *Cluster)
@@ -58,7 +58,7 @@ func TestNodesThatTheCloudControllerMissedAreNamedWithTheFlag(t *testing.T) {
 		}
 	}
 	check(t, "", false, []fault{
-		{"sound", func(_, _ *Cluster) {}, "", nil},
+		{"healthy", func(_, _ *Cluster) {}, "", nil},
 		{"no cloud at all", func(z, _ *Cluster) { strip(z.Nodes) }, "", nil},
 		{"only the control plane", func(z, _ *Cluster) { strip(z.Nodes[1:]) }, "warning:provider-id-missing warning:external-ip-missing",
 			[]string{"no ExternalIP on b.ec2.internal, c.ec2.internal, though there is on a.ec2.internal", "--cloud-provider=external"}},
@@ -122,7 +122,7 @@ func lose(z *Cluster, reason string) {
 
 func TestABlockedPortIsKeptApartFromAWrongKeyOrName(t *testing.T) {
 	check(t, secret, false, []fault{
-		{"sound", func(_, _ *Cluster) {}, "", nil},
+		{"healthy", func(_, _ *Cluster) {}, "", nil},
 		{"silent", func(z, _ *Cluster) { lose(z, api.ReasonNoAnswer) }, "error:endpoint-blocked",
 			[]string{"a.ec2.internal cannot reach 203.0.114.1 of peer ycluster.k8s.local on udp port 51820", "--peer-context"}},
 		{"refused", func(z, _ *Cluster) { lose(z, api.ReasonPortClosed) }, "error:endpoint-closed", nil},
@@ -165,7 +165,7 @@ func TestTheFarSideTellsSilenceFromMismatch(t *testing.T) {
 		return func(z, y *Cluster) { lose(z, api.ReasonNoAnswer); change(z, y) }
 	}
 	check(t, "", true, []fault{
-		{"sound", func(_, _ *Cluster) {}, "", nil},
+		{"healthy", func(_, _ *Cluster) {}, "", nil},
 		{"blocked", silent(func(_, _ *Cluster) {}), "error:endpoint-blocked", []string{"settings agree", "allow udp port 4789"}},
 		{"other VNI", silent(func(_, y *Cluster) { y.Peers[0].Spec.VXLAN.VNI = 7002 }), "error:link-mismatch note:endpoint-silent", []string{"VNI 7001", "VNI 7002"}},
 		{"other port", silent(func(_, y *Cluster) { y.Peers[0].Spec.VXLAN.Port = 4790 }), "error:link-mismatch note:endpoint-silent", []string{"port 4790"}},
@@ -178,7 +178,7 @@ func TestTheFarSideTellsSilenceFromMismatch(t *testing.T) {
 		{"wrong CIDR", func(z, _ *Cluster) { z.Peers[0].Spec.Networks[1].Remote = "10.97.0.0/16" }, "error:link-mismatch", []string{"10.97.0.0/16"}},
 	})
 	check(t, secret, true, []fault{
-		{"sound WireGuard", func(_, _ *Cluster) {}, "", nil},
+		{"healthy WireGuard", func(_, _ *Cluster) {}, "", nil},
 		{"their new key", silent(func(_, y *Cluster) { y.Keys[secret]["a.ec2.internal"] = "fresh" }), "error:key-mismatch note:endpoint-silent", []string{"public-114-1", "has fresh"}},
 		{"our new key", silent(func(z, _ *Cluster) { z.Keys[secret]["a.ec2.internal"] = "fresh" }), "error:key-mismatch note:endpoint-silent", []string{"public-113-1"}},
 		{"their keys unread", silent(func(_, y *Cluster) { y.Keys = nil }), "error:endpoint-blocked", []string{"rule that out"}},
@@ -211,7 +211,7 @@ func TestOverlappingPodCIDRsMatchAComparisonOfAllPairs(t *testing.T) {
 }
 
 func TestOneFaultOnManyNodesIsOneShortFindingThatListsThemAll(t *testing.T) {
-	c := sound("zcluster.k8s.local", 113)
+	c := healthyCluster("zcluster.k8s.local", 113)
 	for i := range 5000 {
 		c.Nodes = append(c.Nodes, &Node{Name: fmt.Sprintf("n%04d", i), ProviderID: "x", ExternalIPs: c.Nodes[0].ExternalIPs})
 	}

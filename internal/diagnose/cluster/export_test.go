@@ -11,9 +11,9 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-// export summarises the export of a sound cluster's gateways after a change.
+// export summarises the export of a healthy cluster's gateways after a change.
 func export(change func(*Cluster, *Offer)) (string, error) {
-	c := sound("zcluster.k8s.local", 113)
+	c := healthyCluster("zcluster.k8s.local", 113)
 	o := Offer{Name: c.Name, VNI: 7001, Gateways: gatewayLabel}
 	change(c, &o)
 	p, warnings, err := Export(c, o)

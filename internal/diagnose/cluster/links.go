@@ -17,7 +17,7 @@ func (c *Cluster) Links() (links []peer.Peer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	judge := peering.Cluster{
+	resolver := peering.Cluster{
 		Local: local, KeyDir: "/", Nodes: func() map[netip.Addr]string { return nil },
 		Gateways: func(selector labels.Selector) (gateways []failover.Gateway) {
 			for _, n := range c.matching(selector) {
@@ -26,7 +26,7 @@ func (c *Cluster) Links() (links []peer.Peer, err error) {
 			return gateways
 		},
 	}
-	for _, r := range judge.Resolve(c.Peers) {
+	for _, r := range resolver.Resolve(c.Peers) {
 		if e := r.Entry; e != nil && (e.Accepted.GatewaySelector == nil || len(e.Gateways) > 0) {
 			link, err := e.Link(local)
 			if err != nil {

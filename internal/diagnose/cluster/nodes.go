@@ -81,30 +81,30 @@ func (c *Cluster) agents() (findings []Finding) {
 	}
 	logs := fmt.Sprintf("kubectl --namespace %s describe pods, and their logs, say why", c.Namespace)
 	var silent, windows []string
-	var troubled groups[string, string]
+	var byProblem groups[string, string]
 	for _, n := range c.Nodes {
 		agent, scheduled := c.Agents[n.Name]
 		switch {
 		case n.isWindows():
 			windows = append(windows, n.Name)
 		case n.Down:
-			troubled.add("the kubelet is silent", n.Name)
+			byProblem.add("the kubelet is silent", n.Name)
 		case scheduled && !agent.Running:
-			troubled.add("the agent is not running ("+agent.State+")", n.Name)
+			byProblem.add("the agent is not running ("+agent.State+")", n.Name)
 		case n.Report == nil:
 			silent = append(silent, n.Name)
 		case scheduled && !agent.Ready && len(n.Report.Findings) == 0:
-			troubled.add("the agent is not ready", n.Name)
+			byProblem.add("the agent is not ready", n.Name)
 		case !scheduled && len(c.Agents) > 0:
-			troubled.add("there is no agent pod", n.Name)
+			byProblem.add("there is no agent pod", n.Name)
 		}
 	}
 	if len(silent) > 0 {
 		findings = append(findings, about("agent-missing", Error, silent, "no agent has reported on %s", list(silent)).
 			fix("see that the DaemonSet's nodeSelector and tolerations fit, and that --node-name is spelt as the Node is; %s", logs))
 	}
-	for trouble, nodes := range troubled.all {
-		findings = append(findings, about("agent-down", Error, nodes, "%s on %s, so a report from there may be out of date", trouble, list(nodes)).
+	for problem, nodes := range byProblem.all {
+		findings = append(findings, about("agent-down", Error, nodes, "%s on %s, so a report from there may be out of date", problem, list(nodes)).
 			fix("check the nodes and the DaemonSet; %s", logs))
 	}
 	if c.Agents != nil && len(c.Agents) == 0 && len(silent)+len(windows) < len(c.Nodes) {
@@ -179,13 +179,13 @@ func (c *Cluster) reported() (findings []Finding) {
 // unreachableNodes says which node cannot reach which. Nodes that the same
 // others miss in the same way share a finding, so one bad firewall gives few.
 func (c *Cluster) unreachableNodes() (findings []Finding) {
-	type way struct {
+	type transport struct {
 		protocol    string
 		port        int32
 		hostAnswers bool
 	}
 	type side struct {
-		way
+		transport
 		nodes string
 	}
 	var byTarget, bySources groups[side, Path]
@@ -193,13 +193,13 @@ func (c *Cluster) unreachableNodes() (findings []Finding) {
 		if n.Report != nil {
 			for _, u := range n.Report.Unreachable {
 				if c.node(u.Node) != nil {
-					byTarget.add(side{way{u.Protocol, u.Port, u.HostAnswers}, u.Node}, Path{n.Name, u.Node, u.Address, u.Protocol, u.Port})
+					byTarget.add(side{transport{u.Protocol, u.Port, u.HostAnswers}, u.Node}, Path{n.Name, u.Node, u.Address, u.Protocol, u.Port})
 				}
 			}
 		}
 	}
 	for target, paths := range byTarget.all {
-		bySources.add(side{target.way, strings.Join(sources(paths), " ")}, paths...)
+		bySources.add(side{target.transport, strings.Join(sources(paths), " ")}, paths...)
 	}
 	for s, paths := range bySources.all {
 		var to []string

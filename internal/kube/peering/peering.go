@@ -109,21 +109,21 @@ func (c Cluster) admit(inForce, candidates []*Entry, refuse func(int, error)) {
 	}
 }
 
-// check validates entries together, with the suspect last, since of two peers
+// check validates entries together, with the candidate last, since of two peers
 // that clash the later is blamed.
-func (c Cluster) check(entries []*Entry, suspect int) error {
+func (c Cluster) check(entries []*Entry, candidate int) error {
 	var specs []peer.Spec
 	for i, e := range entries {
-		if e != nil && i != suspect {
+		if e != nil && i != candidate {
 			specs = append(specs, e.Spec)
 		}
 	}
-	if suspect < 0 {
+	if candidate < 0 {
 		_, err := peer.Parse(c.Local, specs)
 		return err
 	}
-	_, err := peer.Parse(c.Local, append(specs, entries[suspect].Spec))
-	return reword(err, entries[suspect].Spec.Name)
+	_, err := peer.Parse(c.Local, append(specs, entries[candidate].Spec))
+	return reword(err, entries[candidate].Spec.Name)
 }
 
 var placeInFile = regexp.MustCompile(`^peer "([^"]*)": peers\[\d+\]\.`)

@@ -99,8 +99,8 @@ func (c Cluster) ids(resources []api.EgressPool) map[string]int32 {
 	return ids
 }
 
-// book is one pool's addresses while they are being allocated.
-type book struct {
+// allocator is one pool's addresses while they are being allocated.
+type allocator struct {
 	*pool
 	inUse  map[netip.Addr]string
 	owners map[netip.Addr]string
@@ -111,16 +111,16 @@ type book struct {
 // allocate first keeps, then grants requests, and only then chooses, so that no
 // choice takes an address that is asked for.
 func (c Cluster) allocate(p *pool, resource api.EgressPool, ids map[string]int32) []api.EgressNamespace {
-	members := slices.DeleteFunc(slices.Clone(c.Namespaces), func(n Namespace) bool { return n.Pool != resource.Name })
-	b := &book{p, c.InUse, map[netip.Addr]string{}, map[string]map[slot]api.EgressAddress{}, map[netip.Prefix]netip.Addr{}}
-	for _, n := range members {
+	namespaces := slices.DeleteFunc(slices.Clone(c.Namespaces), func(n Namespace) bool { return n.Pool != resource.Name })
+	b := &allocator{p, c.InUse, map[netip.Addr]string{}, map[string]map[slot]api.EgressAddress{}, map[netip.Prefix]netip.Addr{}}
+	for _, n := range namespaces {
 		b.held[n.Name] = map[slot]api.EgressAddress{}
 	}
 	for _, n := range resource.Status.Namespaces {
 		b.keep(n)
 	}
-	entries := make([]api.EgressNamespace, len(members))
-	for i, n := range members {
+	entries := make([]api.EgressNamespace, len(namespaces))
+	for i, n := range namespaces {
 		entries[i] = api.EgressNamespace{Name: n.Name, ID: ids[n.Name]}
 		if entries[i].ID == 0 {
 			entries[i].Problem = fmt.Sprintf("more than %d namespaces ask for egress addresses", egress.MaxID)
@@ -153,14 +153,14 @@ func (p *pool) cidrs(s slot) (cidrs []netip.Prefix) {
 	return cidrs
 }
 
-func (b *book) give(namespace string, s slot, addr netip.Addr, home string) {
+func (b *allocator) give(namespace string, s slot, addr netip.Addr, home string) {
 	if old, has := b.held[namespace][s]; has {
 		delete(b.owners, netip.MustParseAddr(old.Address))
 	}
 	b.owners[addr], b.held[namespace][s] = namespace, api.EgressAddress{Address: addr.String(), Site: s.site, Home: home}
 }
 
-func (b *book) keep(n api.EgressNamespace) {
+func (b *allocator) keep(n api.EgressNamespace) {
 	for _, a := range n.Addresses {
 		addr, _ := netip.ParseAddr(a.Address)
 		if s, err := b.slotOf(addr, b.inUse); err == nil && b.held[n.Name] != nil && b.owners[addr] == "" {
@@ -170,7 +170,7 @@ func (b *book) keep(n api.EgressNamespace) {
 }
 
 // grant gives a namespace all the addresses that it asks for, or changes nothing.
-func (b *book) grant(n Namespace) error {
+func (b *allocator) grant(n Namespace) error {
 	wanted := map[slot]netip.Addr{}
 	for _, text := range strings.FieldsFunc(n.Requested, func(c rune) bool { return c == ',' || c <= ' ' }) {
 		addr, err := netip.ParseAddr(text)
@@ -196,7 +196,7 @@ func (b *book) grant(n Namespace) error {
 	return nil
 }
 
-func (b *book) choose(namespace string, s slot) bool {
+func (b *allocator) choose(namespace string, s slot) bool {
 	for _, cidr := range b.cidrs(s) {
 		addr, begun := b.cursor[cidr]
 		if !begun {

@@ -8,18 +8,18 @@ import (
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
-	"github.com/causeway-cni/causeway/internal/agent/pulse"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// reach probes other nodes the way that pod traffic takes, and returns those that
+// probeNodes probes other nodes the way that pod traffic takes, and returns those that
 // do not answer. A probe of the node's own address tells a filter from a node
 // that is down. pending says that some node is yet to be judged.
-func (a *agent) reach(now *standing) (probed int32, lost []api.Unreachable, pending bool) {
-	nodes, targets := a.nodesToProbe(now), map[pulse.Target]time.Duration{}
+func (a *agent) probeNodes(now *appliedState) (probed int32, lost []api.Unreachable, pending bool) {
+	nodes, targets := a.nodesToProbe(now), map[ping.Target]time.Duration{}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		m := a.roster.get(name)
+		m := a.nodes.get(name)
 		if m == nil || len(m.Addrs) == 0 {
 			continue
 		}
@@ -33,23 +33,23 @@ func (a *agent) reach(now *standing) (probed int32, lost []api.Unreachable, pend
 					}
 				}
 			}
-			inner, outer := pulse.Target{To: source, From: prefix.OfFamily(now.Sources, source.Is6())}, pulse.Target{To: host}
-			pending = pending || a.pinger.State(inner) == pulse.Unknown
-			if targets[inner], targets[outer] = time.Second, time.Second; a.pinger.State(inner) == pulse.Down {
-				u.Address, u.HostAnswers = host.String(), a.pinger.State(outer) == pulse.Up
+			inner, outer := ping.Target{To: source, From: prefix.OfFamily(now.Sources, source.Is6())}, ping.Target{To: host}
+			pending = pending || a.prober.State(inner) == ping.Unknown
+			if targets[inner], targets[outer] = time.Second, time.Second; a.prober.State(inner) == ping.Down {
+				u.Address, u.HostAnswers = host.String(), a.prober.State(outer) == ping.Up
 				u.Message = explainUnreachable(u, source)
 				lost = append(lost, u)
 				break
 			}
 		}
 	}
-	a.pinger.Watch("nodes", targets)
+	a.prober.Watch("nodes", targets)
 	return probed, lost, pending
 }
 
 // nodesToProbe returns other nodes' addresses among the pods. Behind another CNI
 // only the gateways' are known.
-func (a *agent) nodesToProbe(now *standing) map[string][]netip.Addr {
+func (a *agent) nodesToProbe(now *appliedState) map[string][]netip.Addr {
 	nodes := map[string][]netip.Addr{}
 	for _, e := range now.entries {
 		for _, g := range e.Gateways {
@@ -59,7 +59,7 @@ func (a *agent) nodesToProbe(now *standing) map[string][]netip.Addr {
 		}
 	}
 	if !a.Chain {
-		for _, m := range a.roster.sample() {
+		for _, m := range a.nodes.sample() {
 			if len(m.PodCIDRs) > 0 {
 				nodes[m.Name] = m.Sources()
 			}

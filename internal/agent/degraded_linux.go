@@ -10,17 +10,17 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-// dissent is the other nodes that say they cannot reach a peer, so that the status
+// degradedNodes is the other nodes that say they cannot reach a peer, so that the status
 // is more than the view from one node.
-type dissent struct {
+type degradedNodes struct {
 	nodes map[string][]string // a few for each peer
 	read  time.Time
 }
 
 // refresh polls a bounded number of reports, since an outage would have every
 // node's in a watch.
-func (d *dissent) refresh(ctx context.Context, a *agent, peers int) {
-	if peers == 0 || time.Since(d.read) < 2*a.patrol() {
+func (d *degradedNodes) refresh(ctx context.Context, a *agent, peers int) {
+	if peers == 0 || time.Since(d.read) < 2*a.resyncPeriod() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
@@ -33,7 +33,7 @@ func (d *dissent) refresh(ctx context.Context, a *agent, peers int) {
 	d.nodes = map[string][]string{}
 	for _, report := range list.Items {
 		for _, p := range report.Status.Peers {
-			if p.Ready == metav1.ConditionFalse && report.Name != a.NodeName && len(d.nodes[p.Name]) < 3 && a.roster.get(report.Name) != nil {
+			if p.Ready == metav1.ConditionFalse && report.Name != a.NodeName && len(d.nodes[p.Name]) < 3 && a.nodes.get(report.Name) != nil {
 				d.nodes[p.Name] = append(d.nodes[p.Name], report.Name)
 			}
 		}

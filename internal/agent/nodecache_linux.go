@@ -21,8 +21,8 @@ import (
 // sampleSize is how many other nodes each node probes.
 const sampleSize = 32
 
-// member is all that the agent uses of a Node.
-type member struct {
+// nodeInfo is all that the agent uses of a Node.
+type nodeInfo struct {
 	mesh.Node
 	uid      types.UID
 	created  time.Time
@@ -30,8 +30,8 @@ type member struct {
 	external []netip.Addr
 }
 
-func memberOf(n *corev1.Node) *member {
-	m := &member{Node: mesh.Node{Name: n.Name}, uid: n.UID, created: n.CreationTimestamp.Time, labels: n.Labels}
+func nodeInfoOf(n *corev1.Node) *nodeInfo {
+	m := &nodeInfo{Node: mesh.Node{Name: n.Name}, uid: n.UID, created: n.CreationTimestamp.Time, labels: n.Labels}
 	for _, text := range n.Spec.PodCIDRs {
 		if cidr, err := netip.ParsePrefix(text); err == nil {
 			m.PodCIDRs = append(m.PodCIDRs, cidr.Masked())
@@ -57,14 +57,14 @@ func addressesOf(n *corev1.Node, kind corev1.NodeAddressType) []netip.Addr {
 	return addrs
 }
 
-// roster is the cluster's nodes. A change to one costs the same however many
+// nodeCache is the cluster's nodes. A change to one costs the same however many
 // there are, and wakes only the loops that it concerns.
-type roster struct {
+type nodeCache struct {
 	options                 Options
 	routesWake, gatewayWake signal
 
 	mu         sync.Mutex
-	members    map[string]*member
+	byName     map[string]*nodeInfo
 	changed    map[string]bool       // whose routes are yet to follow
 	selections map[string]*selection // by the selector's text
 	sources    map[string]netip.Addr // from gateways' reports
@@ -78,23 +78,23 @@ type selection struct {
 	asked    time.Time
 }
 
-func newRoster(o Options, routesWake, gatewayWake signal) *roster {
-	return &roster{
-		options: o, routesWake: routesWake, gatewayWake: gatewayWake, members: map[string]*member{}, changed: map[string]bool{},
+func newNodeCache(o Options, routesWake, gatewayWake signal) *nodeCache {
+	return &nodeCache{
+		options: o, routesWake: routesWake, gatewayWake: gatewayWake, byName: map[string]*nodeInfo{}, changed: map[string]bool{},
 		selections: map[string]*selection{}, sources: map[string]netip.Addr{}, sampled: map[string]bool{},
 	}
 }
 
 // set records a node, or with nil that it has gone.
-func (r *roster) set(name string, m *member) {
+func (r *nodeCache) set(name string, m *nodeInfo) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	old := r.members[name]
+	old := r.byName[name]
 	if reflect.DeepEqual(old, m) { // as after most of a kubelet's updates
 		return
 	}
-	if r.members[name] = m; m == nil {
-		delete(r.members, name)
+	if r.byName[name] = m; m == nil {
+		delete(r.byName, name)
 		delete(r.sampled, name)
 	}
 	if old == nil || m == nil || !old.Equal(m.Node) {
@@ -112,7 +112,7 @@ func (r *roster) set(name string, m *member) {
 	}
 }
 
-func (r *roster) setSource(name string, source netip.Addr) {
+func (r *nodeCache) setSource(name string, source netip.Addr) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sources[name] != source {
@@ -123,37 +123,37 @@ func (r *roster) setSource(name string, source netip.Addr) {
 	}
 }
 
-func (r *roster) get(name string) *member {
+func (r *nodeCache) get(name string) *nodeInfo {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.members[name]
+	return r.byName[name]
 }
 
-func (r *roster) size() int {
+func (r *nodeCache) size() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.members)
+	return len(r.byName)
 }
 
 // takeChanges returns the nodes whose routes have changed since the last call.
 // One that has gone has only its name.
-func (r *roster) takeChanges() []mesh.Node {
+func (r *nodeCache) takeChanges() []mesh.Node {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var nodes []mesh.Node
 	for name := range r.changed {
-		nodes = append(nodes, cmp.Or(r.members[name], &member{Node: mesh.Node{Name: name}}).Node)
+		nodes = append(nodes, cmp.Or(r.byName[name], &nodeInfo{Node: mesh.Node{Name: name}}).Node)
 	}
 	r.changed = map[string]bool{}
 	return nodes
 }
 
 // others returns every other node, oldest first.
-func (r *roster) others() []mesh.Node {
+func (r *nodeCache) others() []mesh.Node {
 	r.mu.Lock()
-	all := slices.Collect(maps.Values(r.members))
+	all := slices.Collect(maps.Values(r.byName))
 	r.mu.Unlock()
-	slices.SortFunc(all, func(a, b *member) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b *nodeInfo) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.Name, b.Name)) })
 	nodes := make([]mesh.Node, 0, len(all))
 	for _, m := range all {
 		if m.Name != r.options.NodeName {
@@ -164,11 +164,11 @@ func (r *roster) others() []mesh.Node {
 }
 
 // addresses returns the node that has each address.
-func (r *roster) addresses() map[netip.Addr]string {
+func (r *nodeCache) addresses() map[netip.Addr]string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	names := make(map[netip.Addr]string, len(r.members))
-	for name, m := range r.members {
+	names := make(map[netip.Addr]string, len(r.byName))
+	for name, m := range r.byName {
 		for _, addr := range slices.Concat(m.Addrs, m.external) {
 			names[addr] = name
 		}
@@ -178,13 +178,13 @@ func (r *roster) addresses() map[netip.Addr]string {
 
 // gateways returns the nodes that a selector matches, by name. From then on a
 // change to them raises gatewayWake.
-func (r *roster) gateways(selector labels.Selector) []failover.Gateway {
+func (r *nodeCache) gateways(selector labels.Selector) []failover.Gateway {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.selections[selector.String()]
 	if s == nil {
 		s = &selection{selector: selector, names: map[string]bool{}}
-		for name, m := range r.members {
+		for name, m := range r.byName {
 			if selector.Matches(m.labels) {
 				s.names[name] = true
 			}
@@ -194,7 +194,7 @@ func (r *roster) gateways(selector labels.Selector) []failover.Gateway {
 	s.asked = time.Now()
 	var gateways []failover.Gateway
 	for _, name := range slices.Sorted(maps.Keys(s.names)) {
-		if m := r.members[name]; len(m.Addrs) > 0 {
+		if m := r.byName[name]; len(m.Addrs) > 0 {
 			gateways = append(gateways, r.gateway(m))
 		}
 	}
@@ -203,7 +203,7 @@ func (r *roster) gateways(selector labels.Selector) []failover.Gateway {
 
 // gateway names a node by its addresses among the pods where the agent routes
 // those, since they have a route in each family whatever the underlay's is.
-func (r *roster) gateway(m *member) failover.Gateway {
+func (r *nodeCache) gateway(m *nodeInfo) failover.Gateway {
 	g := failover.Gateway{Name: m.Name, Addrs: m.Addrs, Source: r.sources[m.Name], Public: slices.Concat(m.external, m.Addrs)[0]}
 	if sources := m.Sources(); !r.options.Chain && len(sources) > 0 {
 		if g.Source = sources[0]; r.options.Overlay != mesh.Never {
@@ -214,13 +214,13 @@ func (r *roster) gateway(m *member) failover.Gateway {
 }
 
 // dropSelections forgets the selectors that nobody has asked for since a time.
-func (r *roster) dropSelections(since time.Time) {
+func (r *nodeCache) dropSelections(since time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.selections, func(_ string, s *selection) bool { return s.asked.Before(since) })
 }
 
-func (r *roster) isGateway(name string) bool {
+func (r *nodeCache) isGateway(name string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.selections {
@@ -233,10 +233,10 @@ func (r *roster) isGateway(name string) bool {
 
 // sample returns other Linux nodes to probe: all in a small cluster, and in a
 // large one a lasting draw, which the order of a map makes differ from node to node.
-func (r *roster) sample() []*member {
+func (r *nodeCache) sample() []*nodeInfo {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for name, m := range r.members {
+	for name, m := range r.byName {
 		if len(r.sampled) >= sampleSize {
 			break
 		}
@@ -244,9 +244,9 @@ func (r *roster) sample() []*member {
 			r.sampled[name] = true
 		}
 	}
-	var members []*member
+	var sample []*nodeInfo
 	for name := range r.sampled {
-		members = append(members, r.members[name])
+		sample = append(sample, r.byName[name])
 	}
-	return members
+	return sample
 }

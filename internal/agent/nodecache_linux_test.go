@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-func testNode(name, role, address string) *member {
-	return memberOf(&corev1.Node{
+func testNode(name, role, address string) *nodeInfo {
+	return nodeInfoOf(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"role": role}},
 		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address}}},
 	})
@@ -26,11 +26,11 @@ func raised(s signal) bool {
 }
 
 func TestNodeWakesOnlyTheLoopsThatItConcerns(t *testing.T) {
-	r, selector := newRoster(Options{}, newSignal(), newSignal()), labels.SelectorFromSet(labels.Set{"role": "gateway"})
+	r, selector := newNodeCache(Options{}, newSignal(), newSignal()), labels.SelectorFromSet(labels.Set{"role": "gateway"})
 	r.gateways(selector)
 	for _, step := range []struct {
 		name             string
-		node             *member
+		node             *nodeInfo
 		routes, gateways bool
 		selected         int
 	}{
@@ -50,7 +50,7 @@ func TestNodeWakesOnlyTheLoopsThatItConcerns(t *testing.T) {
 }
 
 func TestSampleIsBoundedAndReplacesNodesThatLeave(t *testing.T) {
-	r := newRoster(Options{NodeName: "0"}, newSignal(), newSignal())
+	r := newNodeCache(Options{NodeName: "0"}, newSignal(), newSignal())
 	for i := range sampleSize + 2 {
 		r.set(fmt.Sprint(i), testNode(fmt.Sprint(i), "", "192.0.2.1"))
 	}

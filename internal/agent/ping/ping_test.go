@@ -1,4 +1,4 @@
-package pulse
+package ping
 
 import "testing"
 
@@ -27,7 +27,7 @@ func path(r *record, ticks, delay int) (seen map[State]bool, sent int) {
 func TestTargetIsDownAfterFourLostEchoes(t *testing.T) {
 	r := &record{every: 1, sent: 1<<32 - 8, answered: 1<<32 - 8} // the numbers wrap on the way
 	path(r, 6, 0)
-	for i, want := range []State{Up, Up, Wavering, Wavering, Down, Down} {
+	for i, want := range []State{Up, Up, Suspect, Suspect, Down, Down} {
 		if r.tick(); r.state != want {
 			t.Fatalf("after %d lost echoes the state is %d, want %d", i, r.state, want)
 		}
@@ -39,7 +39,7 @@ func TestTargetIsDownAfterFourLostEchoes(t *testing.T) {
 
 func TestSlowPathIsNotTakenForLoss(t *testing.T) {
 	r := &record{every: 1}
-	if seen, _ := path(r, 100, 3); seen[Down] || seen[Wavering] || r.state != Up {
+	if seen, _ := path(r, 100, 3); seen[Down] || seen[Suspect] || r.state != Up {
 		t.Errorf("went through %v to %d", seen, r.state)
 	}
 }

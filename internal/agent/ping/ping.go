@@ -1,16 +1,16 @@
-// Package pulse tells which addresses answer, by steady ICMP echoes.
+// Package ping tells which addresses answer, by steady ICMP echoes.
 //
 // The far kernel answers them, so a program that is stopped or slow there is not
 // taken for a dead machine. Loss is counted in echoes and not in time, and
 // replies are read before each count, so neither is a pause of this program.
-package pulse
+package ping
 
 import (
 	"net/netip"
 	"time"
 )
 
-// Tick is the time between two calls of Pinger.Tick.
+// Tick is the time between two calls of Prober.Tick.
 const Tick = 100 * time.Millisecond
 
 // State is what is known of a target.
@@ -18,16 +18,16 @@ type State uint8
 
 // The states.
 const (
-	Unknown  State = iota // it is not watched, or only just
-	Up                    // it answers
-	Wavering              // it answered until a moment ago
-	Down                  // it does not answer
+	Unknown State = iota // it is not watched, or only just
+	Up                   // it answers
+	Suspect              // it answered until a moment ago
+	Down                 // it does not answer
 )
 
 // The numbers of echoes in a row whose loss changes the state.
 const (
-	waveringAfter = 2
-	downAfter     = 4
+	suspectAfter = 2
+	downAfter    = 4
 )
 
 // Target is an address to watch. With a zero From the kernel chooses the source.
@@ -61,8 +61,8 @@ func (r *record) tick() bool {
 	switch {
 	case lost >= downAfter:
 		r.state = Down
-	case lost >= waveringAfter && r.state == Up:
-		r.state = Wavering
+	case lost >= suspectAfter && r.state == Up:
+		r.state = Suspect
 	}
 	r.wait = r.every
 	r.sent++

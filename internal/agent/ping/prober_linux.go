@@ -1,4 +1,4 @@
-package pulse
+package ping
 
 import (
 	"crypto/rand"
@@ -15,14 +15,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An echo's data is the pinger's secret, the target's source and the echo's number.
+// An echo's data is the prober's secret, the target's source and the echo's number.
 const (
 	secretSize = 8
 	dataSize   = secretSize + 16 + 4
 )
 
-// Pinger watches any number of targets through one socket for each family.
-type Pinger struct {
+// Prober watches any number of targets through one socket for each family.
+type Prober struct {
 	secret [secretSize]byte // so that a reply cannot be made up off the path
 	v4, v6 int              // v6 is -1 on a kernel with no IPv6
 
@@ -32,8 +32,8 @@ type Pinger struct {
 }
 
 // Open opens the sockets, which needs CAP_NET_RAW and CAP_NET_ADMIN.
-func Open() (*Pinger, error) {
-	p := &Pinger{groups: map[string]map[Target]time.Duration{}}
+func Open() (*Prober, error) {
+	p := &Prober{groups: map[string]map[Target]time.Duration{}}
 	rand.Read(p.secret[:])
 	var err error
 	if p.v4, err = openSocket(unix.AF_INET, unix.IPPROTO_ICMP); err != nil {
@@ -67,14 +67,14 @@ func openSocket(family, protocol int) (int, error) {
 }
 
 // Close closes the sockets.
-func (p *Pinger) Close() {
+func (p *Prober) Close() {
 	unix.Close(p.v4)
 	unix.Close(p.v6)
 }
 
 // Watch replaces one group of targets, each with the time between its echoes.
 // What is known of a target that stays is kept.
-func (p *Pinger) Watch(group string, targets map[Target]time.Duration) {
+func (p *Prober) Watch(group string, targets map[Target]time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.groups[group] = targets
@@ -94,7 +94,7 @@ func (p *Pinger) Watch(group string, targets map[Target]time.Duration) {
 }
 
 // State returns what is known of t.
-func (p *Pinger) State(t Target) State {
+func (p *Prober) State(t Target) State {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if r := p.records[t]; r != nil {
@@ -105,7 +105,7 @@ func (p *Pinger) State(t Target) State {
 
 // Tick reads the replies, judges each target and sends the echoes that are due.
 // Let a whole Tick pass between its return and the next call.
-func (p *Pinger) Tick() {
+func (p *Prober) Tick() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.receive(p.v4)
@@ -118,7 +118,7 @@ func (p *Pinger) Tick() {
 }
 
 // send ignores errors: an echo that cannot be sent is one that is not answered.
-func (p *Pinger) send(t Target, n uint32) {
+func (p *Prober) send(t Target, n uint32) {
 	from := t.From.As16()
 	data := binary.BigEndian.AppendUint32(append(append(make([]byte, 0, dataSize), p.secret[:]...), from[:]...), n)
 	// One identifier means one conntrack entry for each target.
@@ -133,7 +133,7 @@ func (p *Pinger) send(t Target, n uint32) {
 	_ = unix.Sendmsg(p.v4, packet, unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: [4]byte(from[12:])}), &unix.SockaddrInet4{Addr: t.To.As4()}, 0)
 }
 
-func (p *Pinger) receive(fd int) {
+func (p *Prober) receive(fd int) {
 	buffer := make([]byte, 128)
 	for range 1 << 16 { // a flood must not hold up the judging
 		n, sender, err := unix.Recvfrom(fd, buffer, 0)
@@ -162,7 +162,7 @@ func (p *Pinger) receive(fd int) {
 }
 
 // Forget drops what is known of t, whose path has been replaced.
-func (p *Pinger) Forget(t Target) {
+func (p *Prober) Forget(t Target) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if r := p.records[t]; r != nil {

@@ -11,12 +11,12 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-// checkup runs the checks of causeway doctor on the node.
-type checkup struct{ findings atomic.Pointer[[]api.Finding] }
+// doctorLoop runs the checks of causeway doctor on the node.
+type doctorLoop struct{ findings atomic.Pointer[[]api.Finding] }
 
 // latest repeats the findings of the last report until it has its own, so that a
 // restart does not make a node look healthy. Their codes are in lower case.
-func (c *checkup) latest(last *api.NodeReport) []api.Finding {
+func (c *doctorLoop) latest(last *api.NodeReport) []api.Finding {
 	if findings := c.findings.Load(); findings != nil {
 		return *findings
 	}
@@ -28,7 +28,7 @@ func (c *checkup) latest(last *api.NodeReport) []api.Finding {
 
 // run reports only what two runs in a row find, since a run may catch the agent
 // in the middle of a change.
-func (c *checkup) run(ctx context.Context, a *agent) {
+func (c *doctorLoop) run(ctx context.Context, a *agent) {
 	var last map[api.Finding]bool
 	for wait := 2 * time.Second; pause(ctx, wait); {
 		found, lasting := map[api.Finding]bool{}, []api.Finding{}
@@ -44,8 +44,8 @@ func (c *checkup) run(ctx context.Context, a *agent) {
 		if last != nil || len(found) == 0 {
 			c.findings.Store(&lasting)
 		}
-		if last, wait = found, 60*a.patrol(); len(found) > 0 {
-			wait = 5 * a.patrol()
+		if last, wait = found, 60*a.resyncPeriod(); len(found) > 0 {
+			wait = 5 * a.resyncPeriod()
 		}
 	}
 }
