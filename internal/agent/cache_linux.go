@@ -24,7 +24,8 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-// newManager asks the API server nothing, so the agent starts without one.
+// newManager uses a static REST mapper in place of discovery, so the agent can start
+// while the API server is down.
 func newManager(config *rest.Config, o Options, log logr.Logger) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), api.AddToScheme(scheme)); err != nil {

@@ -10,15 +10,15 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-// degradedNodes is the other nodes that say they cannot reach a peer, so that the status
-// is more than the view from one node.
+// degradedNodes lists the other nodes that report that they cannot reach a peer, so
+// that a Peer's status shows more than the leader's own view.
 type degradedNodes struct {
 	nodes map[string][]string // a few for each peer
 	read  time.Time
 }
 
-// refresh polls a bounded number of reports, since an outage would have every
-// node's in a watch.
+// refresh lists a bounded number of reports. It does not watch them, because during
+// an outage every node's report is degraded.
 func (d *degradedNodes) refresh(ctx context.Context, a *agent, peers int) {
 	if peers == 0 || time.Since(d.read) < 2*a.resyncPeriod() {
 		return

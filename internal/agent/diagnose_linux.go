@@ -24,7 +24,7 @@ type diagnoses struct {
 	byEndpoint map[downEndpoint]*diagnosis
 }
 
-// downEndpoint is one endpoint of a link.
+// downEndpoint identifies an endpoint that does not answer, and the link to it.
 type downEndpoint struct {
 	device  string
 	kind    peer.Kind
@@ -36,8 +36,8 @@ type downEndpoint struct {
 
 type diagnosis struct {
 	reason, message string
-	due             time.Time // for another look; zero during one
-	wanted          bool      // since the last sweep
+	due             time.Time // when to diagnose it again; zero while a diagnosis runs
+	wanted          bool      // it has been asked for since the last sweep
 }
 
 func newDiagnoses() *diagnoses {

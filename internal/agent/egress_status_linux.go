@@ -40,7 +40,7 @@ func (l *statusLoop) leadEgress(ctx context.Context) {
 	}
 }
 
-// allocate reads the pools past the cache, and writes each by its resourceVersion,
+// allocate reads the pools from the API server, not the cache, and writes each by its resourceVersion,
 // so no address is given twice even if two nodes think that they lead.
 func (l *statusLoop) allocate(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
@@ -70,7 +70,7 @@ func (l *statusLoop) allocate(ctx context.Context) error {
 		failure := l.writePool(ctx, a.Pool, status)
 		for _, n := range status.Namespaces {
 			if conditions[n.Name] = namespaceCondition(n); failure != nil {
-				conditions[n.Name] = corev1.NamespaceCondition{} // not so until it is recorded
+				conditions[n.Name] = corev1.NamespaceCondition{} // the namespace keeps its condition until the pool's status is written
 			}
 		}
 		err = errors.Join(err, failure)
@@ -163,7 +163,7 @@ func (l *statusLoop) writePool(ctx context.Context, pool api.EgressPool, status 
 		return err
 	}
 	for _, c := range status.Conditions {
-		// A new address is unhosted for a moment, which is no news.
+		// A new address is unhosted for a moment, which deserves no Event.
 		passing := c.Type == api.Hosted && status.Hosted >= pool.Status.Hosted && !strings.Contains(c.Message, "no node")
 		if was := meta.FindStatusCondition(pool.Status.Conditions, c.Type); c.Status == metav1.ConditionFalse && !passing && (was == nil || was.Message != c.Message) {
 			l.events.Event(updated, corev1.EventTypeWarning, c.Reason, c.Message)

@@ -22,7 +22,7 @@ const settle = 100 * time.Millisecond
 
 // resyncPeriod is the time between two comparisons that nothing has prompted. They find
 // what the kernel does not announce, such as a sysctl or a legacy iptables rule,
-// and are spaced out as they grow dearer.
+// and are spaced out as the cluster grows and they cost more.
 func (a *agent) resyncPeriod() time.Duration {
 	size := a.nodes.size()
 	if s := a.applied.Load(); s != nil {
@@ -68,7 +68,7 @@ func (a *agent) subscribe(ctx context.Context, protocol int, groups uint32, conc
 	return nil
 }
 
-// routingConcerns passes over pods that come and go, and over the routes that the
+// routingConcerns ignores the devices of pods, and the routes that the
 // agent itself deletes when a node leaves.
 func (a *agent) routingConcerns(m syscall.NetlinkMessage) bool {
 	switch m.Header.Type {

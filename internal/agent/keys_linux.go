@@ -27,7 +27,7 @@ func (l *peersLoop) syncKeys(ctx context.Context) (changed bool) {
 		}
 		secret, file := e.Accepted.WireGuard.PrivateKeySecret, e.Spec.WireGuard.PrivateKeyFile
 		key, err := l.readKey(ctx, secret)
-		if ctx.Err() != nil { // which says nothing about the Secret
+		if ctx.Err() != nil { // the agent is stopping, so the key on disk must stay
 			return false
 		}
 		if old, _ := os.ReadFile(file); err == nil && !bytes.Equal(old, key) {
@@ -45,7 +45,7 @@ func (l *peersLoop) syncKeys(ctx context.Context) (changed bool) {
 	return changed
 }
 
-// readKey never quotes what the Secret holds.
+// readKey returns this node's key from a Secret. Its errors never quote the Secret's data.
 func (a *agent) readKey(ctx context.Context, name string) ([]byte, error) {
 	var secret corev1.Secret
 	if err := a.client.Get(ctx, client.ObjectKey{Namespace: a.Namespace, Name: name}, &secret); err != nil {

@@ -57,7 +57,7 @@ func addressesOf(n *corev1.Node, kind corev1.NodeAddressType) []netip.Addr {
 	return addrs
 }
 
-// nodeCache is the cluster's nodes. A change to one costs the same however many
+// nodeCache holds the cluster's nodes. A change to one costs the same however many
 // there are, and wakes only the loops that it concerns.
 type nodeCache struct {
 	options                 Options
@@ -65,7 +65,7 @@ type nodeCache struct {
 
 	mu         sync.Mutex
 	byName     map[string]*nodeInfo
-	changed    map[string]bool       // whose routes are yet to follow
+	changed    map[string]bool       // the nodes whose routes must be updated
 	selections map[string]*selection // by the selector's text
 	sources    map[string]netip.Addr // from gateways' reports
 	sampled    map[string]bool
@@ -231,8 +231,8 @@ func (r *nodeCache) isGateway(name string) bool {
 	return false
 }
 
-// sample returns other Linux nodes to probe: all in a small cluster, and in a
-// large one a lasting draw, which the order of a map makes differ from node to node.
+// sample returns other Linux nodes to probe: all of them in a small cluster, and a
+// stable random sample in a large one. Map order makes it differ from node to node.
 func (r *nodeCache) sample() []*nodeInfo {
 	r.mu.Lock()
 	defer r.mu.Unlock()

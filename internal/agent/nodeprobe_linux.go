@@ -13,9 +13,9 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// probeNodes probes other nodes the way that pod traffic takes, and returns those that
-// do not answer. A probe of the node's own address tells a filter from a node
-// that is down. pending says that some node is yet to be judged.
+// probeNodes probes other nodes along the path of pod traffic, and returns those that
+// do not answer. It also pings each node's own address, to tell filtered pod traffic
+// from a node that is down. pending says that some node has no result yet.
 func (a *agent) probeNodes(now *appliedState) (probed int32, lost []api.Unreachable, pending bool) {
 	nodes, targets := a.nodesToProbe(now), map[ping.Target]time.Duration{}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {

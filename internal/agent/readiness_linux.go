@@ -13,10 +13,10 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
-// reasonProbing is that of a peer whose first probes are under way.
+// reasonProbing is the Ready reason of a peer whose first probes are under way.
 const reasonProbing = "Probing"
 
-// readiness judges a peer from this node. It is True only if a probe has come
+// readiness returns a peer's Ready condition as this node sees it. It is True only if a probe has come
 // back. v is zero while the peer is being applied.
 func (a *agent) readiness(e *peering.Entry, v failover.View, fault error) metav1.Condition {
 	is := func(status metav1.ConditionStatus, reason, format string, args ...any) metav1.Condition {

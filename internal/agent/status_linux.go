@@ -226,13 +226,13 @@ func (l *statusLoop) statusOf(r peering.Result, now *appliedState, v failover.Vi
 	}
 	ready := l.readiness(r.Entry, v, fault)
 	if was := meta.FindStatusCondition(old.Conditions, api.Ready); ready.Reason == reasonProbing && was != nil && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
-		ready, v.Gateway, v.Endpoint = *was, old.ActiveGateway, old.ActiveEndpoint // a new leader's first probes are no news
+		ready, v.Gateway, v.Endpoint = *was, old.ActiveGateway, old.ActiveEndpoint // a new leader keeps the old status until its probes return
 	}
 	if nodes := l.degraded.nodes[r.Peer.Name]; v.State == ping.Up && len(nodes) > 0 {
 		ready.Reason, ready.Message = "Degraded", ready.Message+", but not on every node: see kubectl get nodereport "+strings.Join(nodes, " ")+" -o yaml"
 	}
 	if s.ActiveGateway, s.ActiveEndpoint = v.Gateway, v.Endpoint; r.Err != nil && ready.Status == metav1.ConditionTrue {
-		ready.Reason = "EditRefused" // so that kubectl get shows that it is not the spec as written that works
+		ready.Reason = "EditRefused" // shows in kubectl get that an earlier spec is the one that works
 	}
 	set(ready)
 	return s

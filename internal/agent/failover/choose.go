@@ -19,7 +19,7 @@ import (
 // a working one for it.
 const holdDown = 3 * time.Second
 
-// pair is a place in a table.
+// pair is a gateway and an endpoint, as indexes into a table.
 type pair struct{ gateway, endpoint int }
 
 // table holds the state of each pair, by gateway and then by endpoint.
@@ -84,8 +84,8 @@ func (c *chooser) step(t table) {
 	}
 }
 
-// endpointFor returns the endpoint for a gateway's own link. A standby needs one
-// that works too, for what nodes send it before it knows that it is active.
+// endpointFor returns the endpoint for a gateway's own link. A standby needs a working
+// one too, since other nodes may fail over to it before it has noticed the failure.
 func (c *chooser) endpointFor(t table, gateway int) int {
 	if gateway != c.current.gateway && t.at(pair{gateway, c.current.endpoint}) == ping.Down {
 		if p, found := t.best(ping.Up, gateway); found {

@@ -15,7 +15,7 @@ import (
 
 const (
 	requestEvery   = 10 // ticks
-	staleAfter     = 3  // questions in a row with no answer
+	staleAfter     = 3  // requests in a row with no reply
 	repeats        = 3  // ticks in a row on which a change is sent, in case of loss
 	maxSubscribers = 1 << 15
 	subscriberLife = 5 * time.Second
@@ -35,7 +35,7 @@ type exchange struct {
 	ticks       int
 	own         linkReport
 	encoded     []byte // own, encoded
-	repeatsLeft int    // repeats left
+	repeatsLeft int    // how many more times the last change is sent
 	subscribers map[netip.Addr]subscriber
 	replies     map[netip.Addr]*lastReply
 }
@@ -123,7 +123,8 @@ func (x *exchange) follow(gateways []netip.Addr) {
 	}
 }
 
-// tick publishes own, which is nil until the node has been looked at, and asks when it is time.
+// tick sends this node's report to the subscribers if it has changed, and requests the
+// gateways' reports when that is due. own is nil until the peers have first been applied.
 func (x *exchange) tick(own linkReport) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -146,7 +147,7 @@ func (x *exchange) tick(own linkReport) {
 	}
 }
 
-// last returns a gateway's latest report, and for how many questions it has been silent.
+// last returns a gateway's latest report, and how many requests it has left unanswered since.
 func (x *exchange) last(gateway netip.Addr) (linkReport, int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -16,7 +16,7 @@ type Gateway struct {
 	Public netip.Addr   `json:"public,omitzero"` // what the peer dials
 }
 
-// Link is a peer with the ways to it, each list in order of preference.
+// Link is a peer and our gateways to it. Gateways and endpoints are in order of preference.
 type Link struct {
 	Peer     peer.Peer
 	Gateways []Gateway  // none means that every node holds the link
@@ -38,8 +38,8 @@ func EndpointName(e peer.Endpoint) string {
 	return base64.StdEncoding.EncodeToString(e.PublicKey[:])
 }
 
-// Order returns spec, of which l.Peer is the parsed form, as a node that has made
-// choice c writes it.
+// Order returns spec with the gateway and the endpoint of c first in their lists.
+// l.Peer must be the parsed form of spec.
 func (l Link) Order(spec peer.Spec, c Choice) peer.Spec {
 	if len(l.Gateways) > 0 {
 		spec.Gateways = nil

@@ -26,7 +26,7 @@ type Monitor struct {
 	mu                sync.Mutex
 	links             map[string]*watchedLink
 	sources           []netip.Addr
-	held              map[string]bool // nil until the node has been looked at
+	held              map[string]bool // the peers whose link this node holds; nil until Applied is called
 	readinessInterval time.Duration
 }
 
@@ -36,7 +36,7 @@ type watchedLink struct {
 	id         peerID
 	candidates []peer.Endpoint
 	own        int  // this node's place among the gateways, or -1
-	pending    bool // it has changed, and the kernel is yet to follow
+	pending    bool // the link has changed, and has not been applied to the kernel yet
 	table      table
 	chooser
 	choice Choice
@@ -97,8 +97,8 @@ func (m *Monitor) watch(l Link, start Choice) *watchedLink {
 	return w
 }
 
-// name leaves the endpoint out on a node that does not hold the link, where its
-// place in the file changes nothing.
+// name returns the Choice of the current gateway and an endpoint. It leaves the endpoint
+// out on a node that does not hold the link, where the order of endpoints has no effect.
 func (w *watchedLink) name(endpoint int) (c Choice) {
 	if len(w.Gateways) > 0 {
 		c.Gateway = w.Gateways[w.current.gateway].Name
@@ -197,7 +197,8 @@ func (m *Monitor) step() linkReport {
 	return own
 }
 
-// probeEndpoints takes an endpoint that cannot be probed to work.
+// probeEndpoints returns the states of the endpoints on this node's own link. It
+// assumes that an endpoint with no probe address is up.
 func (m *Monitor) probeEndpoints(w *watchedLink) (r endpointStates) {
 	for i, e := range w.candidates {
 		if e.Probe.IsValid() {
@@ -286,7 +287,8 @@ func (m *Monitor) view(w *watchedLink) View {
 	if len(v.Serving) == 0 {
 		v.State = ping.Unknown
 	}
-	// A standby probes by its own link, but its pods take the active gateway's.
+	// A standby gateway probes through its own link, but its pods use the active gateway's.
+	// So the active gateway's report overrides a probe that the standby has lost.
 	if w.own != w.current.gateway && m.held[w.Peer.Name] && v.State == ping.Down && len(v.Serving) == 1 && active.Probe.IsValid() && m.prober.State(m.target(w, active)) == ping.Down {
 		if _, unanswered := m.exchange.last(w.Gateways[w.current.gateway].Source); v.Pair == ping.Up && unanswered <= staleAfter {
 			v.State = ping.Up

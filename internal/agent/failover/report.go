@@ -37,7 +37,7 @@ func idOf(name string) peerID {
 	return peerID(h.Sum64())
 }
 
-// endpointStates has a bit for each endpoint in each of its sets.
+// endpointStates is the state of one peer's endpoints. up and down have a bit for each.
 type endpointStates struct {
 	using    uint8 // the endpoint that the gateway sends to
 	up, down uint16
@@ -89,8 +89,8 @@ type gatewayState struct {
 // pairStates makes one peer's table of states from what is known of its gateways.
 //
 // A gateway whose agent has stopped still forwards, but only to the endpoint that
-// it last chose. That pair is taken to work as it did, unless every gateway that
-// can still tell has lost the endpoint.
+// it last chose. That pair keeps its last reported state, unless every gateway
+// whose agent still reports has lost the endpoint.
 func pairStates(id peerID, gateways []gatewayState, endpoints int) [][]ping.State {
 	states := make([][]ping.State, len(gateways))
 	lost, seen := make([]bool, endpoints), make([]bool, endpoints)

@@ -30,8 +30,8 @@ func Start(name string, self netip.AddrPort, key []byte) (*Group, error) {
 	c := memberlist.DefaultLANConfig()
 	c.Name, c.SecretKey, c.Events, c.LogOutput = name, secret[:], (*events)(g), io.Discard
 	c.BindAddr, c.BindPort, c.AdvertiseAddr, c.AdvertisePort = self.Addr().String(), int(self.Port()), self.Addr().String(), int(self.Port())
-	// A silent agent is out in about a second. That is hasty, but a node is given
-	// up only when its kernel is silent too.
+	// A silent agent is dropped from the group in about a second. That is safe, because
+	// a node counts as dead only when it does not answer ping either.
 	c.ProbeInterval, c.ProbeTimeout, c.GossipInterval, c.TCPTimeout = 150*time.Millisecond, 70*time.Millisecond, 50*time.Millisecond, time.Second
 	c.SuspicionMult, c.SuspicionMaxTimeoutMult, c.AwarenessMaxMultiplier = 2, 1, 1
 	c.DeadNodeReclaimTime = time.Millisecond // a node may come back with another address
@@ -42,7 +42,7 @@ func Start(name string, self netip.AddrPort, key []byte) (*Group, error) {
 	return g, nil
 }
 
-// Close stops without saying so: the node goes on holding its addresses.
+// Close stops without announcing a leave, since the node goes on holding its addresses.
 func (g *Group) Close() { _ = g.list.Shutdown() } // it never fails
 
 // Has reports whether a node's agent is running.

@@ -1,8 +1,8 @@
-// Package ping tells which addresses answer, by steady ICMP echoes.
+// Package ping finds out which addresses are up, by sending them ICMP echo requests.
 //
-// The far kernel answers them, so a program that is stopped or slow there is not
-// taken for a dead machine. Loss is counted in echoes and not in time, and
-// replies are read before each count, so neither is a pause of this program.
+// The remote kernel replies, so a stopped or slow program there does not make its
+// machine look dead. A pause of this program does not either: loss is counted in
+// echoes rather than in time, and pending replies are read before each count.
 package ping
 
 import (
@@ -18,9 +18,9 @@ type State uint8
 
 // The states.
 const (
-	Unknown State = iota // it is not watched, or only just
+	Unknown State = iota // it is not watched, or its first echoes are in flight
 	Up                   // it answers
-	Suspect              // it answered until a moment ago
+	Suspect              // it has missed a few echoes, but too few to be down
 	Down                 // it does not answer
 )
 
@@ -48,10 +48,10 @@ func (r *record) reply(n uint32) {
 	}
 }
 
-// tick judges the echoes sent so far, and reports whether another is due.
+// tick updates the state from the echoes sent so far, and reports whether another is due.
 func (r *record) tick() bool {
 	lost := int(r.sent-r.answered) - int(r.lag)
-	// A doubt is settled soon, however rarely the target is probed otherwise.
+	// A new target, or one that has missed an echo, is probed again soon whatever its interval.
 	if r.wait--; r.state != Down && (lost > 0 || r.state == Unknown) {
 		r.wait = min(r.wait, 4)
 	}

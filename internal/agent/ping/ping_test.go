@@ -44,7 +44,7 @@ func TestSlowPathIsNotTakenForLoss(t *testing.T) {
 	}
 }
 
-func TestRareProbesSettleADoubtSoon(t *testing.T) {
+func TestLossSpeedsUpRareProbes(t *testing.T) {
 	r := &record{every: 1000}
 	if _, sent := path(r, 2000, 0); sent != 2 {
 		t.Errorf("sent %d echoes to a target that answers, want 2", sent)

@@ -23,7 +23,7 @@ const (
 
 // Prober watches any number of targets through one socket for each family.
 type Prober struct {
-	secret [secretSize]byte // so that a reply cannot be made up off the path
+	secret [secretSize]byte // keeps a host that has not seen a request from forging a reply
 	v4, v6 int              // v6 is -1 on a kernel with no IPv6
 
 	mu      sync.Mutex
@@ -43,7 +43,7 @@ func Open() (*Prober, error) {
 		unix.Close(p.v4)
 		return nil, err
 	}
-	// The filters and the room are only to go easy on the buffers.
+	// The ICMP filters and the larger buffers only make an overflow less likely, so their errors are ignored.
 	_ = unix.SetsockoptInt(p.v4, unix.SOL_RAW, unix.ICMP_FILTER, ^(1 << int(ipv4.ICMPTypeEchoReply)))
 	var replies unix.ICMPv6Filter
 	for i := range replies.Data {
@@ -103,7 +103,7 @@ func (p *Prober) State(t Target) State {
 	return Unknown
 }
 
-// Tick reads the replies, judges each target and sends the echoes that are due.
+// Tick reads the replies, updates each target's state and sends the echoes that are due.
 // Let a whole Tick pass between its return and the next call.
 func (p *Prober) Tick() {
 	p.mu.Lock()
@@ -135,7 +135,7 @@ func (p *Prober) send(t Target, n uint32) {
 
 func (p *Prober) receive(fd int) {
 	buffer := make([]byte, 128)
-	for range 1 << 16 { // a flood must not hold up the judging
+	for range 1 << 16 { // a flood must not keep Tick from returning
 		n, sender, err := unix.Recvfrom(fd, buffer, 0)
 		if err != nil {
 			return
@@ -154,7 +154,7 @@ func (p *Prober) receive(fd int) {
 		if from := netip.AddrFrom16([16]byte(data[secretSize:])).Unmap(); !from.IsUnspecified() {
 			t.From = from
 		}
-		// The type is checked too, since a request to this node comes to this socket.
+		// The type is checked too, since the socket also receives the requests that this node sends to itself.
 		if r, kind := p.records[t], buffer[n-dataSize-8]; r != nil && (kind == byte(ipv4.ICMPTypeEchoReply) || kind == byte(ipv6.ICMPTypeEchoReply)) {
 			r.reply(binary.BigEndian.Uint32(data[dataSize-4:]))
 		}

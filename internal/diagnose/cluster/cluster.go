@@ -1,4 +1,4 @@
-// Package cluster judges a whole Kubernetes cluster by what its API holds: the
+// Package cluster diagnoses a whole Kubernetes cluster from what its API holds: the
 // Nodes, the agents' reports and the Peers. Read takes a snapshot; everything
 // else is a pure function of one.
 package cluster
@@ -118,7 +118,7 @@ func names(nodes []*Node) []string {
 	return out
 }
 
-// list writes items for a sentence. A finding has them all in its other fields.
+// list joins items for a message, and shortens a long list. The finding's other fields have them all.
 func list(items []string) string {
 	const most = 5
 	if len(items) > most+1 {

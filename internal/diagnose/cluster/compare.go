@@ -115,15 +115,15 @@ func sameLink(c *Cluster, p api.Peer, far *Cluster, q api.Peer) []Finding {
 	if ours == theirs {
 		return nil
 	}
-	return []Finding{about("link-mismatch", Error, nil, "peer %s of %s is %s, but peer %s of %s is %s", p.Name, c.Name, ours, q.Name, far.Name, theirs).
+	return []Finding{about("link-mismatch", Error, nil, "in cluster %s, Peer %s uses %s, but in cluster %s, Peer %s uses %s", c.Name, p.Name, ours, far.Name, q.Name, theirs).
 		fix("run causeway peer export with the same flags on both sides; opening a port will not fix this")}
 }
 
-// describes checks that p, a peer of c, is true of far, whose peer q leads back.
+// describes checks that p, a Peer in c, describes the cluster far correctly. q is far's Peer for c.
 func describes(c *Cluster, p api.Peer, far *Cluster, q api.Peer) (findings []Finding) {
 	ours, theirs := inForce(p), inForce(q)
 	wrong := func(id, format string, args ...any) {
-		findings = append(findings, about(id, Error, nil, "peer %s of %s %s", p.Name, c.Name, fmt.Sprintf(format, args...)).
+		findings = append(findings, about(id, Error, nil, "in cluster %s, Peer %s %s", c.Name, p.Name, fmt.Sprintf(format, args...)).
 			fix("apply a new causeway peer export from %s in %s; opening a port will not fix this", far.Name, c.Name))
 	}
 	keyed := ours.WireGuard != nil && theirs.WireGuard != nil

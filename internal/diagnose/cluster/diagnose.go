@@ -43,16 +43,16 @@ type Diagnosis struct {
 	Reports int    `json:"reports"`
 	Peers   int    `json:"peers"`
 	Pools   []Pool `json:"egressPools,omitempty"`
-	// Findings has the gravest first.
+	// Findings has the most severe first.
 	Findings []Finding `json:"findings"`
 }
 
-// Healthy reports whether there is nothing graver than a note.
+// Healthy reports whether there is nothing more severe than a note.
 func (d Diagnosis) Healthy() bool {
 	return !slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Severity != Note })
 }
 
-// Diagnose judges c. If far is not nil, it is one of c's peers, and the two
+// Diagnose examines c. If far is not nil, it is one of c's peers, and the two
 // sides of their link are compared.
 func Diagnose(c, far *Cluster) Diagnosis {
 	d := Diagnosis{

@@ -220,7 +220,7 @@ func (c *Cluster) cautions(spec api.PeerSpec, holders []*Node, o Offer) (warning
 	return warnings
 }
 
-// validate judges the export as the other side's agents will, but for the mapped CIDRs, which they choose.
+// validate checks the export as the other side's agents will, except for the mapped CIDRs, which they choose.
 func validate(p api.Peer) error {
 	spec := peer.Spec{Name: p.Name}
 	for _, n := range p.Spec.Networks {

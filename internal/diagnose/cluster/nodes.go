@@ -79,7 +79,7 @@ func (c *Cluster) agents() (findings []Finding) {
 		return []Finding{about("agent-missing", Error, nil, "the cluster lacks Causeway's resources, so only its Nodes were examined").
 			fix("install the chart or the manifest, or run causeway doctor on each node")}
 	}
-	logs := fmt.Sprintf("kubectl --namespace %s describe pods, and their logs, say why", c.Namespace)
+	logs := fmt.Sprintf("to see why, run kubectl --namespace %s describe pods --selector %s", c.Namespace, agentLabel)
 	var silent, windows []string
 	var byProblem groups[string, string]
 	for _, n := range c.Nodes {
@@ -163,7 +163,7 @@ func (c *Cluster) reported() (findings []Finding) {
 		}
 	}
 	for f, nodes := range same.all {
-		id, fix := "agent-"+strings.ToLower(f.Code), "causeway doctor on the node, and its agent's log, say more"
+		id, fix := "agent-"+strings.ToLower(f.Code), fmt.Sprintf("run causeway doctor on %s, and read its agent's log: %s", nodes[0], c.logsCommand(nodes[0]))
 		switch f.Code {
 		case api.FindingInstall:
 			fix = "causeway doctor on the node lists what its runtime loads; the chart's exclusive=true sets other conflists aside"
@@ -176,8 +176,14 @@ func (c *Cluster) reported() (findings []Finding) {
 	return findings
 }
 
-// unreachableNodes says which node cannot reach which. Nodes that the same
-// others miss in the same way share a finding, so one bad firewall gives few.
+// logsCommand returns the command that prints the log of a node's agent.
+func (c *Cluster) logsCommand(node string) string {
+	kubectl := "kubectl --namespace " + c.Namespace
+	return fmt.Sprintf("%s logs $(%[1]s get pods --selector %s --field-selector spec.nodeName=%s --output name)", kubectl, agentLabel, node)
+}
+
+// unreachableNodes says which node cannot reach which. Targets that the same nodes
+// fail to reach in the same way share a finding, so one bad firewall gives few findings.
 func (c *Cluster) unreachableNodes() (findings []Finding) {
 	type transport struct {
 		protocol    string

@@ -21,7 +21,7 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// Nowhere stands for the gateways of a peer that has none. No node has a way to
+// Nowhere stands for the gateways of a peer that has none. No node has a next hop for
 // this dummy address of RFC 7600, so the peer's traffic is refused, where leaving
 // the peer out would let it follow the default route.
 const Nowhere = "192.0.0.8"
@@ -29,13 +29,14 @@ const Nowhere = "192.0.0.8"
 // ErrPending is the error of a peer whose "auto" is yet to be chosen.
 var ErrPending = errors.New("a mapped CIDR is yet to be chosen")
 
-// Cluster is what peers are judged against.
+// Cluster is what peers are validated against.
 type Cluster struct {
 	Local    []netip.Prefix
 	KeyDir   string
 	Gateways func(labels.Selector) []failover.Gateway // in order of preference
 	Nodes    func() map[netip.Addr]string             // every node's addresses; called only for a new spec
-	// Choose makes Resolve choose for "auto", clear of Avoid too. One agent does.
+	// Choose makes Resolve choose a CIDR for "auto", which also keeps clear of Avoid.
+	// Only the agent that holds the Lease sets it.
 	Choose bool
 	Avoid  []netip.Prefix
 }
@@ -54,7 +55,7 @@ type Result struct {
 	Err   error  // why the spec is refused
 }
 
-// Resolve judges peers, and returns them oldest first. What has been accepted
+// Resolve validates peers, and returns them oldest first. What has been accepted
 // stays in force until an edit can take its place, so neither a new Peer nor an
 // edit can displace another Peer, or break its own.
 func (c Cluster) Resolve(peers []api.Peer) []Result {
@@ -94,7 +95,7 @@ func (c Cluster) Resolve(peers []api.Peer) []Result {
 	return results
 }
 
-// admit puts each candidate in force that goes with what is in force already.
+// admit puts in force each candidate that does not conflict with what is in force already.
 func (c Cluster) admit(inForce, candidates []*Entry, refuse func(int, error)) {
 	for i, candidate := range candidates {
 		old := inForce[i]

@@ -22,7 +22,7 @@ type Cluster struct {
 	Running func(node string) bool
 }
 
-// Allocation is what one pool's status should say, but for who hosts what.
+// Allocation is what one pool's status should say, except which node hosts each address.
 type Allocation struct {
 	Pool       api.EgressPool
 	Refused    error // why the spec is not in force
@@ -99,7 +99,7 @@ func (c Cluster) ids(resources []api.EgressPool) map[string]int32 {
 	return ids
 }
 
-// allocator is one pool's addresses while they are being allocated.
+// allocator tracks one pool's addresses while they are being allocated.
 type allocator struct {
 	*pool
 	inUse  map[netip.Addr]string
@@ -108,8 +108,8 @@ type allocator struct {
 	cursor map[netip.Prefix]netip.Addr           // all before it are taken
 }
 
-// allocate first keeps, then grants requests, and only then chooses, so that no
-// choice takes an address that is asked for.
+// allocate first keeps the existing allocations, then grants requested addresses, and
+// only then chooses free ones, so that it never chooses an address that is requested.
 func (c Cluster) allocate(p *pool, resource api.EgressPool, ids map[string]int32) []api.EgressNamespace {
 	namespaces := slices.DeleteFunc(slices.Clone(c.Namespaces), func(n Namespace) bool { return n.Pool != resource.Name })
 	b := &allocator{p, c.InUse, map[netip.Addr]string{}, map[string]map[slot]api.EgressAddress{}, map[netip.Prefix]netip.Addr{}}

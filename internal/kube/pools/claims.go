@@ -15,11 +15,11 @@ import (
 // Liveness is what one node knows of the others, with no help from the API server.
 type Liveness struct {
 	Running func(node string) bool // its agent is in the gossip
-	Alive   func(node string) bool // that, or its kernel answers
+	Alive   func(node string) bool // its agent is in the gossip, or the node answers ping
 }
 
 // Claims returns each namespace's addresses, those of the node self's own site
-// first, with their holders. Nodes that know the same come to the same holders.
+// first, with their holders. Nodes with the same inputs compute the same holders.
 func Claims(resources []api.EgressPool, namespaces []Namespace, nodes []Node, self Node, live Liveness) map[string]egress.Claim {
 	claims := map[string]egress.Claim{}
 	for _, n := range namespaces {

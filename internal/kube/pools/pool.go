@@ -35,7 +35,7 @@ type pool struct {
 	destinations []netip.Prefix
 }
 
-// slot is what a namespace has one address for.
+// slot is a site and an IP family. A namespace has one address for each slot.
 type slot struct {
 	site string
 	v6   bool
