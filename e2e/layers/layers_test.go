@@ -21,8 +21,8 @@ var layers = [][]string{
 	{"internal/egress", "internal/diagnose/trace", "windows/hns"},
 	{"conflist"},
 	{"conflist/install", "internal/diagnose/doctor"},
-	{"internal/agent", "internal/kube/peering", "internal/kube/pools"},
-	{"internal/diagnose/cluster"},
+	{"internal/kube"},
+	{"internal/agent", "internal/diagnose/cluster"},
 	{"cmd", "deploy", "plugins", "windows/causeway-hns"},
 }
 

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
@@ -178,7 +178,7 @@ func (r *nodeCache) addresses() map[netip.Addr]string {
 
 // gateways returns the nodes that a selector matches, by name. From then on a
 // change to them raises gatewayWake.
-func (r *nodeCache) gateways(selector labels.Selector) []failover.Gateway {
+func (r *nodeCache) gateways(selector labels.Selector) []peering.Gateway {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.selections[selector.String()]
@@ -192,7 +192,7 @@ func (r *nodeCache) gateways(selector labels.Selector) []failover.Gateway {
 		r.selections[selector.String()] = s
 	}
 	s.asked = time.Now()
-	var gateways []failover.Gateway
+	var gateways []peering.Gateway
 	for _, name := range slices.Sorted(maps.Keys(s.names)) {
 		if m := r.byName[name]; len(m.Addrs) > 0 {
 			gateways = append(gateways, r.gateway(m))
@@ -203,8 +203,8 @@ func (r *nodeCache) gateways(selector labels.Selector) []failover.Gateway {
 
 // gateway names a node by its addresses among the pods where the agent routes
 // those, since they have a route in each family whatever the underlay's is.
-func (r *nodeCache) gateway(m *nodeInfo) failover.Gateway {
-	g := failover.Gateway{Name: m.Name, Addrs: m.Addrs, Source: r.sources[m.Name], Public: slices.Concat(m.external, m.Addrs)[0]}
+func (r *nodeCache) gateway(m *nodeInfo) peering.Gateway {
+	g := peering.Gateway{Name: m.Name, Addrs: m.Addrs, Source: r.sources[m.Name], Public: slices.Concat(m.external, m.Addrs)[0]}
 	if sources := m.Sources(); !r.options.Chain && len(sources) > 0 {
 		if g.Source = sources[0]; r.options.Overlay != mesh.Never {
 			g.Addrs = sources

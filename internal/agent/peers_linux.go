@@ -14,7 +14,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
@@ -27,9 +26,9 @@ const retryRefused = 5 * time.Second
 
 // saved lets an agent that starts with no API server go on as the last one did.
 type saved struct {
-	Network string                     `json:"network"`
-	Entries []*peering.Entry           `json:"peers"`
-	Choices map[string]failover.Choice `json:"choices"`
+	Network string                    `json:"network"`
+	Entries []*peering.Entry          `json:"peers"`
+	Choices map[string]peering.Choice `json:"choices"`
 }
 
 // appliedState is what the peers loop has put in force, for the other loops to read.
@@ -45,10 +44,10 @@ type peersLoop struct {
 	saved
 	onDisk []byte // saved, as last written
 
-	known   bool            // Entries are from the cluster or from the last run
-	current bool            // they are from the cluster
-	changed bool            // the monitor and the kernel are yet to follow them
-	links   []failover.Link // one for each entry
+	known   bool           // Entries are from the cluster or from the last run
+	current bool           // they are from the cluster
+	changed bool           // the monitor and the kernel are yet to follow them
+	links   []peering.Link // one for each entry
 
 	keyErrors map[string]error // by Secret
 	refused   map[string]error // this node cannot hold these peers' links
@@ -111,7 +110,7 @@ func (l *peersLoop) restore() {
 }
 
 func (l *peersLoop) adopt(entries []*peering.Entry) error {
-	links := make([]failover.Link, len(entries))
+	links := make([]peering.Link, len(entries))
 	for i, e := range entries {
 		var err error
 		if links[i], err = e.Link(l.local()); err != nil {
@@ -184,7 +183,7 @@ func (l *peersLoop) render() []peer.Spec {
 	for i, e := range l.Entries {
 		link, name := l.links[i], e.Spec.Name
 		if l.refused[name] != nil {
-			link.Gateways = slices.DeleteFunc(slices.Clone(link.Gateways), func(g failover.Gateway) bool { return g.Name == l.NodeName })
+			link.Gateways = slices.DeleteFunc(slices.Clone(link.Gateways), func(g peering.Gateway) bool { return g.Name == l.NodeName })
 		}
 		spec := link.Order(e.Spec, l.Choices[name])
 		if l.refused[name] != nil && len(link.Gateways) == 0 {
@@ -276,7 +275,7 @@ func (l *peersLoop) publish(out remap.Outcome) {
 
 // holds reports whether this node is to hold e's link.
 func (a *agent) holds(e *peering.Entry) bool {
-	return e.Accepted.GatewaySelector == nil || slices.ContainsFunc(e.Gateways, func(g failover.Gateway) bool { return g.Name == a.NodeName })
+	return e.Accepted.GatewaySelector == nil || slices.ContainsFunc(e.Gateways, func(g peering.Gateway) bool { return g.Name == a.NodeName })
 }
 
 func (l *peersLoop) save() error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/agent/ping"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
@@ -32,14 +33,14 @@ type Monitor struct {
 
 // watchedLink is a link and the state of its choice.
 type watchedLink struct {
-	Link
+	peering.Link
 	id         peerID
 	candidates []peer.Endpoint
 	own        int  // this node's place among the gateways, or -1
 	pending    bool // the link has changed, and has not been applied to the kernel yet
 	table      table
 	chooser
-	choice Choice
+	choice peering.Choice
 }
 
 // NewMonitor returns the monitor of the node self. Gateways and nodes talk on a
@@ -64,7 +65,7 @@ func (m *Monitor) Run(ctx context.Context) {
 
 // Set replaces the links. Each starts from its choice in start, as far as that
 // still exists. readinessInterval is the time between the probes that only show readiness.
-func (m *Monitor) Set(links []Link, start map[string]Choice, readinessInterval time.Duration) {
+func (m *Monitor) Set(links []peering.Link, start map[string]peering.Choice, readinessInterval time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.links
@@ -78,33 +79,43 @@ func (m *Monitor) Set(links []Link, start map[string]Choice, readinessInterval t
 	}
 }
 
-func (m *Monitor) watch(l Link, start Choice) *watchedLink {
-	w := &watchedLink{Link: l, id: idOf(l.Peer.Name), candidates: l.candidates(), pending: true}
+func (m *Monitor) watch(l peering.Link, start peering.Choice) *watchedLink {
+	w := &watchedLink{Link: l, id: idOf(l.Peer.Name), candidates: candidatesOf(l), pending: true}
 	for _, g := range l.Gateways {
 		w.table.gateways = append(w.table.gateways, g.Public)
 	}
-	if w.own = slices.IndexFunc(l.Gateways, func(g Gateway) bool { return g.Name == m.self }); len(l.Gateways) == 0 {
+	if w.own = slices.IndexFunc(l.Gateways, func(g peering.Gateway) bool { return g.Name == m.self }); len(l.Gateways) == 0 {
 		w.own, w.table.gateways = 0, []netip.Addr{{}}
 	}
 	for _, e := range w.candidates {
 		w.table.endpoints = append(w.table.endpoints, e.Address.Addr())
 	}
 	w.current = pair{
-		max(0, slices.IndexFunc(l.Gateways, func(g Gateway) bool { return g.Name == start.Gateway })),
-		max(0, slices.IndexFunc(w.candidates, func(e peer.Endpoint) bool { return EndpointName(e) == start.Endpoint })),
+		max(0, slices.IndexFunc(l.Gateways, func(g peering.Gateway) bool { return g.Name == start.Gateway })),
+		max(0, slices.IndexFunc(w.candidates, func(e peer.Endpoint) bool { return peering.EndpointName(e) == start.Endpoint })),
 	}
 	w.choice = w.name(w.current.endpoint)
 	return w
 }
 
-// name returns the Choice of the current gateway and an endpoint. It leaves the endpoint
+// candidatesOf returns the endpoints that can stand in for each other. A link with none
+// gets one that is never probed, so that its gateways can still fail over.
+func candidatesOf(l peering.Link) []peer.Endpoint {
+	candidates := slices.DeleteFunc(slices.Clone(l.Peer.Endpoints), func(e peer.Endpoint) bool { return len(e.Subnets) > 0 })
+	if len(candidates) == 0 {
+		return []peer.Endpoint{{}}
+	}
+	return candidates[:min(len(candidates), maxEndpoints)]
+}
+
+// name returns the choice of the current gateway and an endpoint. It leaves the endpoint
 // out on a node that does not hold the link, where the order of endpoints has no effect.
-func (w *watchedLink) name(endpoint int) (c Choice) {
+func (w *watchedLink) name(endpoint int) (c peering.Choice) {
 	if len(w.Gateways) > 0 {
 		c.Gateway = w.Gateways[w.current.gateway].Name
 	}
 	if w.own >= 0 && len(w.candidates) > 1 {
-		c.Endpoint = EndpointName(w.candidates[endpoint])
+		c.Endpoint = peering.EndpointName(w.candidates[endpoint])
 	}
 	return c
 }
@@ -159,7 +170,7 @@ func (m *Monitor) target(w *watchedLink, e peer.Endpoint) ping.Target {
 	return m.from(mapped)
 }
 
-func (m *Monitor) liveness(g Gateway) ping.Target {
+func (m *Monitor) liveness(g peering.Gateway) ping.Target {
 	if g.Source.IsValid() {
 		return m.from(g.Source)
 	}
@@ -224,10 +235,10 @@ func (m *Monitor) gatewayStates(w *watchedLink, own linkReport) []gatewayState {
 }
 
 // Choices returns the choice for each peer.
-func (m *Monitor) Choices() map[string]Choice {
+func (m *Monitor) Choices() map[string]peering.Choice {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	choices := make(map[string]Choice, len(m.links))
+	choices := make(map[string]peering.Choice, len(m.links))
 	for name, w := range m.links {
 		choices[name] = w.choice
 	}
@@ -236,7 +247,7 @@ func (m *Monitor) Choices() map[string]Choice {
 
 // View is how a peer looks from this node.
 type View struct {
-	Link
+	peering.Link
 	Gateway      string       // empty if every node holds the link
 	GatewayState ping.State   // whether that node answers
 	Endpoint     string       // empty if there is none that serves all of the peer
@@ -266,7 +277,7 @@ func (m *Monitor) view(w *watchedLink) View {
 		v.GatewayState = m.prober.State(m.liveness(w.Gateways[w.current.gateway]))
 	}
 	if active.Address.IsValid() || active.PublicKey != [32]byte{} {
-		v.Endpoint = EndpointName(active)
+		v.Endpoint = peering.EndpointName(active)
 	}
 	for _, e := range w.probed() {
 		if len(e.Subnets) == 0 && e.Probe != active.Probe && e.Probe != w.Probe {

@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
@@ -19,9 +18,9 @@ func (c *Cluster) Links() (links []peer.Peer, err error) {
 	}
 	resolver := peering.Cluster{
 		Local: local, KeyDir: "/", Nodes: func() map[netip.Addr]string { return nil },
-		Gateways: func(selector labels.Selector) (gateways []failover.Gateway) {
+		Gateways: func(selector labels.Selector) (gateways []peering.Gateway) {
 			for _, n := range c.matching(selector) {
-				gateways = append(gateways, failover.Gateway{Name: n.Name, Addrs: n.InternalIPs})
+				gateways = append(gateways, peering.Gateway{Name: n.Name, Addrs: n.InternalIPs})
 			}
 			return gateways
 		},

@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -33,8 +32,8 @@ var ErrPending = errors.New("a mapped CIDR is yet to be chosen")
 type Cluster struct {
 	Local    []netip.Prefix
 	KeyDir   string
-	Gateways func(labels.Selector) []failover.Gateway // in order of preference
-	Nodes    func() map[netip.Addr]string             // every node's addresses; called only for a new spec
+	Gateways func(labels.Selector) []Gateway // in order of preference
+	Nodes    func() map[netip.Addr]string    // every node's addresses; called only for a new spec
 	// Choose makes Resolve choose a CIDR for "auto", which also keeps clear of Avoid.
 	// Only the agent that holds the Lease sets it.
 	Choose bool
@@ -43,9 +42,9 @@ type Cluster struct {
 
 // Entry is a peer that is in force.
 type Entry struct {
-	Accepted api.PeerSpec       `json:"accepted"` // with no "auto" left
-	Spec     peer.Spec          `json:"spec"`     // in order of preference
-	Gateways []failover.Gateway `json:"gateways,omitempty"`
+	Accepted api.PeerSpec `json:"accepted"` // with no "auto" left
+	Spec     peer.Spec    `json:"spec"`     // in order of preference
+	Gateways []Gateway    `json:"gateways,omitempty"`
 }
 
 // Result is what became of one Peer.
@@ -177,7 +176,7 @@ func (c Cluster) entry(name string, spec api.PeerSpec) (*Entry, error) {
 		if e.Gateways = c.Gateways(selector); len(e.Gateways) == 0 {
 			e.Spec.Gateways = []string{Nowhere}
 		}
-		e.Spec = failover.Link{Gateways: e.Gateways}.Order(e.Spec, failover.Choice{})
+		e.Spec = Link{Gateways: e.Gateways}.Order(e.Spec, Choice{})
 	}
 	if _, err := e.Link(c.Local); err != nil {
 		return nil, err
@@ -186,12 +185,12 @@ func (c Cluster) entry(name string, spec api.PeerSpec) (*Entry, error) {
 }
 
 // Link returns what failover needs to know of e.
-func (e *Entry) Link(local []netip.Prefix) (failover.Link, error) {
+func (e *Entry) Link(local []netip.Prefix) (Link, error) {
 	parsed, err := peer.Parse(local, []peer.Spec{e.Spec})
 	if err != nil {
-		return failover.Link{}, reword(err, e.Spec.Name)
+		return Link{}, reword(err, e.Spec.Name)
 	}
-	l := failover.Link{Peer: parsed[0], Gateways: e.Gateways}
+	l := Link{Peer: parsed[0], Gateways: e.Gateways}
 	if route := e.Accepted.Route; route != nil && route.Probe != "" {
 		l.Probe, _ = prefix.ParseAddr(string(route.Probe))
 		if _, ok := l.Peer.ToMapped(l.Probe); !ok {

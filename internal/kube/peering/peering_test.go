@@ -11,14 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 func testCluster() Cluster {
 	return Cluster{
 		Local:    []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16"), netip.MustParsePrefix("10.64.0.0/16")},
-		Gateways: func(labels.Selector) []failover.Gateway { return nil },
+		Gateways: func(labels.Selector) []Gateway { return nil },
 		Nodes:    func() map[netip.Addr]string { return map[netip.Addr]string{netip.MustParseAddr("10.65.3.4"): "node"} },
 	}
 }

@@ -1,4 +1,4 @@
-package failover
+package peering
 
 import (
 	"encoding/base64"
@@ -66,14 +66,4 @@ func first[T any](list []T, i int) []T {
 		return list
 	}
 	return slices.Concat(list[i:i+1], list[:i], list[i+1:])
-}
-
-// candidates returns the endpoints that can stand in for each other. A link with none
-// gets one that is never probed, so that its gateways can still fail over.
-func (l Link) candidates() []peer.Endpoint {
-	candidates := slices.DeleteFunc(slices.Clone(l.Peer.Endpoints), func(e peer.Endpoint) bool { return len(e.Subnets) > 0 })
-	if len(candidates) == 0 {
-		return []peer.Endpoint{{}}
-	}
-	return candidates[:min(len(candidates), maxEndpoints)]
 }
