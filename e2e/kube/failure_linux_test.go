@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/e2e/cluster"
+	"github.com/causeway-cni/causeway/e2e/lab"
 )
 
 func streamSurvivesItsGateway(w *world) {
@@ -15,7 +16,7 @@ func streamSurvivesItsGateway(w *world) {
 	active, standby := s.gateways[0], s.gateways[1]
 	s.awaitGateway(active)
 	local, remote := s.pods[s.worker], s.other.pods[s.other.worker]
-	connections := []*stream{
+	connections := []*lab.Flow{
 		w.stream("tcp", local, s.sees(remote.IPs[0])),
 		w.stream("tcp", local, s.sees(remote.IPs[1])),
 		w.stream("tcp", remote, s.other.sees(local.IPs[0])),
@@ -36,15 +37,15 @@ func streamSurvivesItsGateway(w *world) {
 	s.expectCarrier(active, connections[0])
 	w.fabric.Cut(active.Node)
 	for _, stream := range append(connections, gauge) {
-		stream.awaitProgress()
-		stream.log()
+		lab.AwaitProgress(cluster.Patience, stream)
+		w.Logf("%s", stream)
 	}
 	s.expectCarrier(standby, connections[0])
 
 	w.fabric.Heal(active.Node)
 	s.expectCarrier(active, connections[0])
 	for _, stream := range connections {
-		stream.finish()
+		finishStream(stream)
 	}
 }
 
@@ -59,23 +60,23 @@ func (s *site) awaitGateway(n *cluster.Node) {
 }
 
 // expectCarrier waits until the worker's stream leaves the cluster by a gateway.
-func (s *site) expectCarrier(gateway *cluster.Node, stream *stream) {
+func (s *site) expectCarrier(gateway *cluster.Node, stream *lab.Flow) {
 	s.w.Helper()
 	wire, far := gateway.Capture("eth0"), s.other.gateways[0].IPs[0]
 	source := s.pods[s.worker].IPs[0]
 	s.w.eventually(func() error {
-		stream.awaitProgress()
+		lab.AwaitProgress(cluster.Patience, stream)
 		for _, p := range wire.Packets() {
 			if inner, ok := p.VXLAN(); ok && p.Dst == far && inner.Src == source {
 				return nil
 			}
 		}
-		return fmt.Errorf("%s does not carry %s", gateway.Name, stream.name)
+		return fmt.Errorf("%s does not carry %s", gateway.Name, stream)
 	})
 }
 
 func restartLosesNoPacket(w *world) {
-	var streams []*stream
+	var streams []*lab.Flow
 	for _, s := range w.sites() {
 		from, neighbour, remote := s.pods[s.worker], s.pods[s.gateways[0]], s.other.pods[s.other.worker]
 		for family := range podCIDRs {
@@ -95,8 +96,8 @@ func restartLosesNoPacket(w *world) {
 	}
 	w.awaitPeering()
 	for _, stream := range streams {
-		stream.finish()
-		stream.log()
+		finishStream(stream)
+		w.Logf("%s", stream)
 	}
 	if now := w.east.peer().Networks; !slices.Equal(now, mapped) {
 		w.Errorf("the mapped CIDRs went from %v to %v", mapped, now)
