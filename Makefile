@@ -16,7 +16,7 @@ export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 export PATH := $(PATH):/usr/local/go/bin
 
 .PHONY: test-kernel
-.PHONY: build test-tools lint test demo bench soak
+.PHONY: build test-tools release-programs lint test demo bench soak
 
 # The tools of go.mod are the reference plugins that install gives a bare node.
 build:
@@ -27,6 +27,12 @@ build:
 test-tools:
 	cd e2e && $(BUILD) -o ../bin/test/ tool
 
+# The programs that the upgrade test starts from. They are built once, beside the release's source.
+release-programs:
+	release=$$(TOOLS=$(TOOLS) scripts/checkout-release) && mkdir -p bin && \
+		{ [ -e $$release/bin/complete ] || (cd $$release && go build -buildvcs=false -ldflags '-s -w' -o bin/ ./plugins/... ./cmd/causeway tool && touch bin/complete); } && \
+		rm -rf bin/release && cp -a $$release/bin bin/release
+
 lint: $(LINT) $(APIDIFF)
 	TOOLS=$(TOOLS) scripts/check-api $(APIDIFF)
 	go vet ./... && GOOS=windows go vet ./...
@@ -35,7 +41,7 @@ lint: $(LINT) $(APIDIFF)
 	cd e2e && $(LINT) run
 	cd e2e && GOOS=windows $(LINT) run ./windows/...
 
-test: build test-tools
+test: build test-tools release-programs
 	scripts/install-packages conntrack ethtool iproute2 iptables iputils-ping nftables strace wireguard-go
 	$(GOTEST) ./...
 	cd e2e && $(GOTEST) ./...
