@@ -3,13 +3,8 @@ package egress
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net/netip"
 	"slices"
-
-	"github.com/vishvananda/netlink"
-	"go4.org/netipx"
-	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
@@ -42,7 +37,7 @@ func (a *applier) syncAddresses() error {
 			present[addr] = true
 		case mine:
 			a.retired = append(a.retired, addr)
-			if failure := a.rec.Repair(func() error { return a.release(have) }, "%s is no longer this node's to hold", addr); failure != nil {
+			if failure := a.release(have); failure != nil {
 				return failure
 			}
 		}
@@ -52,9 +47,9 @@ func (a *applier) syncAddresses() error {
 	}
 	for _, addr := range sortedAddrs(a.holds) {
 		if !present[addr] {
-			if failure := a.rec.Repair(func() error { return a.hold(addr, addrs) }, "the egress address %s is missing", addr); failure != nil {
+			if failure := a.hold(addr, addrs); failure != nil {
 				delete(a.holds, addr)
-				err = errors.Join(err, failure)
+				err = errors.Join(err, fmt.Errorf("hold the egress address %s: %w", addr, failure))
 				continue
 			}
 		}
@@ -68,7 +63,7 @@ func (a *applier) release(have rtnl.Addr) error {
 	if link == nil {
 		return err
 	}
-	return a.conn.AddrDel(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(have.Prefix)})
+	return a.conn.SyncAddrs(a.rec, link, nil, func(other rtnl.Addr) bool { return other == have })
 }
 
 // hold adds addr to the device that has its subnet, or else the route to it. It
@@ -85,9 +80,7 @@ func (a *applier) hold(addr netip.Addr, addrs []rtnl.Addr) error {
 	if link == nil {
 		return errors.Join(err, errors.New("its device has gone"))
 	}
-	return a.conn.AddrAdd(link, &netlink.Addr{
-		IPNet: netipx.PrefixIPNet(prefix.Single(addr)), Flags: unix.IFA_F_NODAD | unix.IFA_F_NOPREFIXROUTE, ValidLft: math.MaxUint32,
-	})
+	return a.conn.SyncAddrs(a.rec, link, []rtnl.WantedAddr{{Prefix: prefix.Single(addr), Deprecated: true}}, nil)
 }
 
 // holderTable gives what other nodes send its egress address, and keeps the

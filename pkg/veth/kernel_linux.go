@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
-	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
@@ -61,19 +60,6 @@ func (s stack) addresses(link netlink.Link) ([]netip.Prefix, error) {
 		}
 	}
 	return addrs, err
-}
-
-// addAddress adds an address that is usable without duplicate address detection
-// and, unless it is IPv6 link-local, brings no route with it.
-func (s stack) addAddress(link netlink.Link, addr netip.Prefix) error {
-	a := &netlink.Addr{IPNet: netipx.PrefixIPNet(addr), Flags: unix.IFA_F_NODAD | unix.IFA_F_NOPREFIXROUTE}
-	if needsDevice(addr.Addr()) {
-		a.Flags = unix.IFA_F_NODAD
-	}
-	if err := s.AddrAdd(link, a); err != nil && !errors.Is(err, unix.EEXIST) {
-		return fmt.Errorf("add %s to %s: %w", addr, link.Attrs().Name, err)
-	}
-	return nil
 }
 
 // await polls for work that the kernel finishes after a request has returned.

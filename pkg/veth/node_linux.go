@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
-	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
@@ -20,6 +19,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/file/rundir"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/forward"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
@@ -190,27 +190,19 @@ func (n *node) holdGateways(gateways []netip.Addr) error {
 			return fmt.Errorf("create the gateway device %s: %w", name, err)
 		}
 	}
-	conf := "ipv6/conf/" + name + "/"
-	if err := errors.Join(set(setting{conf + "addr_gen_mode", "1"}, setting{conf + "disable_ipv6", "0"}), n.LinkSetUp(device)); err != nil {
+	if err := errors.Join(n.Set(device, rtnl.AddrGenMode.To(1), rtnl.DisableIPv6.To(0)), n.LinkSetUp(device)); err != nil {
 		return fmt.Errorf("set %s up: %w", name, err)
 	}
-	held, err := n.addresses(device)
-	if err != nil {
+	var want []rtnl.WantedAddr
+	for _, gateway := range gateways {
+		want = append(want, rtnl.WantedAddr{Prefix: prefix.Single(gateway)})
+	}
+	if err := n.SyncAddrs(&drift.Reconciler{}, device, want, func(rtnl.Addr) bool { return true }); err != nil {
 		return err
 	}
 	for _, gateway := range gateways {
-		if err := n.addAddress(device, prefix.Single(gateway)); err != nil {
-			return err
-		}
 		if err := await("the node to hold "+gateway.String(), func() bool { return n.holds(gateway, 0) }); err != nil {
 			return err
-		}
-	}
-	for _, p := range held {
-		if !slices.Contains(gateways, p.Addr()) {
-			if err := n.AddrDel(device, &netlink.Addr{IPNet: netipx.PrefixIPNet(p)}); err != nil {
-				return fmt.Errorf("remove %s from %s: %w", p, name, err)
-			}
 		}
 	}
 	return nil

@@ -69,14 +69,14 @@ func (p *pair) configure(a *attachment) error {
 }
 
 func (p *pair) configureHostEnd(a *attachment) error {
-	if err := errors.Join(p.node.SetIPv4(p.hostEnd, hostIPv4), set(a.hostIPv6()...)); err != nil {
+	if err := p.node.Set(p.hostEnd, a.hostSettings()...); err != nil {
 		return err
 	}
 	if err := p.node.LinkSetUp(p.hostEnd); err != nil {
 		return fmt.Errorf("set %s up: %w", a.hostEnd, err)
 	}
 	for _, addr := range a.hostAddresses() {
-		if err := p.node.addAddress(p.hostEnd, addr); err != nil {
+		if err := p.node.AddAddr(p.hostEnd, rtnl.WantedAddr{Prefix: addr}); err != nil {
 			return err
 		}
 	}
@@ -122,7 +122,7 @@ func (p *pair) configurePodEnd(a *attachment) error {
 		return fmt.Errorf("set %s up: %w", a.podEnd, err)
 	}
 	for _, own := range a.addresses {
-		if err := p.pod.addAddress(p.podEnd, own.withLength()); err != nil {
+		if err := p.pod.AddAddr(p.podEnd, rtnl.WantedAddr{Prefix: own.withLength()}); err != nil {
 			return err
 		}
 	}

@@ -156,24 +156,21 @@ func (a *attachment) hostAddresses() []netip.Prefix {
 	return addrs
 }
 
-// hostIPv4 are the host end's IPv4 settings.
-var hostIPv4 = map[rtnl.IPv4Setting]uint32{
-	// On a device with no address even the loose mode is strict, so no
-	// setting of the node lets a pod use another's source.
-	rtnl.RPFilter: 1,
-	// Answer for the gateway, which is on another device. The kernel takes
-	// the higher of this and "all", which kube-proxy may set to 1.
-	rtnl.ARPIgnore:  3,
-	rtnl.Forwarding: 1,
-}
-
-// hostIPv6 returns the host end's IPv6 settings.
-func (a *attachment) hostIPv6() []setting {
-	conf := "ipv6/conf/" + a.hostEnd + "/"
-	if !a.hasIPv6() {
-		return []setting{{conf + "disable_ipv6", "1"}}
+// hostSettings returns the host end's sysctls.
+func (a *attachment) hostSettings() []rtnl.Value {
+	settings := []rtnl.Value{
+		// On a device with no address even the loose mode is strict, so no
+		// setting of the node lets a pod use another's source.
+		rtnl.RPFilter.To(1),
+		// Answer for the gateway, which is on another device. The kernel takes
+		// the higher of this and "all", which kube-proxy may set to 1.
+		rtnl.ARPIgnore.To(3),
+		rtnl.Forwarding.To(1),
 	}
-	return []setting{{conf + "addr_gen_mode", "1"}, {conf + "accept_ra", "0"}, {conf + "disable_ipv6", "0"}}
+	if !a.hasIPv6() {
+		return append(settings, rtnl.DisableIPv6.To(1))
+	}
+	return append(settings, rtnl.AddrGenMode.To(1), rtnl.AcceptRA.To(0), rtnl.DisableIPv6.To(0))
 }
 
 // report adds the attachment to result.

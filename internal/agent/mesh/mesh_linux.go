@@ -173,12 +173,13 @@ func change(oldRoutes, routes []rtnl.Route, oldNeighbours, neighbours []rtnl.Nei
 		return err
 	}
 	defer conn.Close()
+	rec := &drift.Reconciler{}
 	if len(oldNeighbours)+len(neighbours) > 0 {
 		link, err := conn.Link(Device)
 		if link == nil {
 			return cmp.Or(err, ErrNeedsSync)
 		}
-		if err := conn.ChangeNeighbours(link, oldNeighbours, neighbours); err != nil {
+		if err := conn.ChangeNeighbours(rec, link, oldNeighbours, neighbours); err != nil {
 			return err
 		}
 	}
@@ -187,7 +188,6 @@ func change(oldRoutes, routes []rtnl.Route, oldNeighbours, neighbours []rtnl.Nei
 			oldRoutes[i].Index = link.Attrs().Index
 		}
 	}
-	rec := &drift.Reconciler{}
 	return errors.Join(conn.EnsureRoutes(rec, routes, nil), conn.PruneRoutes(rec, routes, oldRoutes))
 }
 
@@ -213,5 +213,5 @@ func Remove() error {
 	}
 	defer conn.Close()
 	rec := &drift.Reconciler{}
-	return errors.Join(syncRoutes(conn, rec, nil), new(Mesh).syncOverlay(conn, rec, 0, nil))
+	return errors.Join(syncRoutes(conn, rec, nil), removeOverlay(conn, rec))
 }

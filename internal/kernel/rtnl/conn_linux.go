@@ -8,6 +8,7 @@ package rtnl
 
 import (
 	"fmt"
+	"io"
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
@@ -16,14 +17,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Conn is a connection to one network namespace. It remembers the links that it
-// has seen, so it should not outlive one pass over a plan.
+// Conn is a connection to one network namespace. It remembers the links, addresses
+// and settings that it has seen, so it should not outlive one pass over a plan.
 type Conn struct {
 	*netlink.Handle
 	*socket
-	byName  map[string]netlink.Link
-	byIndex map[int]netlink.Link
-	ahead   map[int][]Neighbour // by link index; see ReadVXLANs
+	companions []io.Closer
+
+	byName       map[string]netlink.Link
+	nodeSettings map[string]int
+
+	// These are by link index.
+	byIndex    map[int]netlink.Link
+	settings   map[int]attrs       // IFLA_AF_SPEC
+	addrs      map[int][]Addr      // nil until Addrs is called
+	staleAddrs map[int]bool        // the link has changed since then
+	ahead      map[int][]Neighbour // see ReadVXLANs
 }
 
 // Open connects to the calling thread's namespace.
@@ -40,7 +49,11 @@ func OpenAt(ns netns.NsHandle) (*Conn, error) {
 		handle.Close()
 		return nil, fmt.Errorf("open netlink: %w", err)
 	}
-	c := &Conn{Handle: handle, socket: &socket{raw, make([]byte, 64<<10)}, byName: map[string]netlink.Link{}, byIndex: map[int]netlink.Link{}}
+	c := &Conn{
+		Handle: handle, socket: &socket{raw, make([]byte, 64<<10)},
+		byName: map[string]netlink.Link{}, nodeSettings: map[string]int{},
+		byIndex: map[int]netlink.Link{}, settings: map[int]attrs{}, staleAddrs: map[int]bool{},
+	}
 	// With this option the kernel applies a list request's filters.
 	if err := unix.SetsockoptInt(raw.GetFd(), unix.SOL_NETLINK, unix.NETLINK_GET_STRICT_CHK, 1); err != nil {
 		c.Close()
@@ -53,6 +66,24 @@ func OpenAt(ns netns.NsHandle) (*Conn, error) {
 func (c *Conn) Close() {
 	c.Handle.Close()
 	c.socket.Close()
+	for _, companion := range c.companions {
+		companion.Close()
+	}
+}
+
+// Companion returns c's client of type T for another of the kernel's interfaces,
+// calling open the first time. The client is closed with c.
+func Companion[T io.Closer](c *Conn, open func() (T, error)) (T, error) {
+	for _, companion := range c.companions {
+		if client, ok := companion.(T); ok {
+			return client, nil
+		}
+	}
+	client, err := open()
+	if err == nil {
+		c.companions = append(c.companions, client)
+	}
+	return client, err
 }
 
 // attrs are the attributes that follow a message's fixed header.

@@ -2,7 +2,6 @@ package rtnl
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/vishvananda/netlink"
@@ -31,6 +30,14 @@ func (c *Conn) LinkAt(index int) (netlink.Link, error) {
 	return c.link(index)
 }
 
+// LinkName returns a name for the link with the given index, for use in a message.
+func (c *Conn) LinkName(index int) string {
+	if link, _ := c.LinkAt(index); link != nil {
+		return link.Attrs().Name
+	}
+	return fmt.Sprintf("the device with index %d", index)
+}
+
 func (c *Conn) link(index int, filter ...nl.NetlinkRequestData) (netlink.Link, error) {
 	links, err := c.links(0, index, filter...)
 	if len(links) == 0 {
@@ -43,29 +50,37 @@ func (c *Conn) links(flags, index int, filter ...nl.NetlinkRequestData) ([]netli
 	msg := nl.NewIfInfomsg(unix.AF_UNSPEC)
 	msg.Index = int32(index)
 	replies, err := c.query(unix.RTM_GETLINK, flags, append([]nl.NetlinkRequestData{msg}, filter...)...)
-	links := make([]netlink.Link, len(replies))
-	for i := 0; i < len(replies) && err == nil; i++ {
-		if links[i], err = netlink.LinkDeserialize(nil, replies[i]); err == nil {
-			c.byName[links[i].Attrs().Name], c.byIndex[links[i].Attrs().Index] = links[i], links[i]
-		}
-	}
 	if err != nil {
 		return nil, fmt.Errorf("read devices: %w", err)
+	}
+	links := make([]netlink.Link, len(replies))
+	for i, reply := range replies {
+		link, err := netlink.LinkDeserialize(nil, reply)
+		if err != nil {
+			return nil, fmt.Errorf("read devices: %w", err)
+		}
+		links[i] = link
+		c.byName[link.Attrs().Name] = link
+		c.byIndex[link.Attrs().Index] = link
+		c.settings[link.Attrs().Index] = attrs(reply[unix.SizeofIfInfomsg:]).get(unix.IFLA_AF_SPEC)
 	}
 	return links, nil
 }
 
-// DeleteLink deletes a link, unless it is nil or has gone meanwhile.
-func (c *Conn) DeleteLink(link netlink.Link) error {
-	if link == nil {
-		return nil
+// Forget drops what c remembers of a link, its addresses and its neighbours. Call
+// it after changing the link.
+func (c *Conn) Forget(link netlink.Link) {
+	c.forgetLink(link)
+	delete(c.ahead, link.Attrs().Index)
+	if len(c.addrs[link.Attrs().Index]) > 0 { // a change can take addresses away, but gives no global one
+		c.staleAddrs[link.Attrs().Index] = true
 	}
+}
+
+func (c *Conn) forgetLink(link netlink.Link) {
 	delete(c.byName, link.Attrs().Name)
 	delete(c.byIndex, link.Attrs().Index)
-	if err := ignore(c.LinkDel(link), unix.ENODEV); err != nil {
-		return fmt.Errorf("delete %s: %w", link.Attrs().Name, err)
-	}
-	return nil
+	delete(c.settings, link.Attrs().Index)
 }
 
 // Links returns every link. Its cost grows with the number of pods.
@@ -104,31 +119,4 @@ func (c *Conn) OtherHostDrops(link netlink.Link) (uint64, error) {
 		return nl.NativeEndian().Uint64(stats[offset:]), nil
 	}
 	return 0, nil
-}
-
-// Addr is an address of the namespace, with the length of its subnet.
-type Addr struct {
-	netip.Prefix
-	Index  int  // of its link
-	Global bool // neither of host nor of link scope
-}
-
-// Addrs returns the namespace's addresses.
-func (c *Conn) Addrs() ([]Addr, error) {
-	replies, err := c.query(unix.RTM_GETADDR, unix.NLM_F_DUMP, nl.NewIfAddrmsg(unix.AF_UNSPEC))
-	if err != nil {
-		return nil, fmt.Errorf("list addresses: %w", err)
-	}
-	var addrs []Addr
-	for _, m := range replies {
-		msg, a := nl.DeserializeIfAddrmsg(m), attrs(m[unix.SizeofIfAddrmsg:])
-		addr := a.addr(unix.IFA_LOCAL)
-		if !addr.IsValid() {
-			addr = a.addr(unix.IFA_ADDRESS)
-		}
-		if isIP(msg.Family) {
-			addrs = append(addrs, Addr{netip.PrefixFrom(addr, int(msg.Prefixlen)), int(msg.Index), msg.Scope < unix.RT_SCOPE_LINK})
-		}
-	}
-	return addrs, nil
 }

@@ -18,6 +18,23 @@ type Neighbour struct {
 	Addr netip.Addr
 	MAC  [6]byte
 	FDB  bool
+
+	// overrides is set on a forwarding entry that has a UDP port, VNI or outgoing
+	// device of its own. None of ours has.
+	overrides bool
+}
+
+// neighbourKey is what the kernel files an entry under: an address, or a MAC in the FDB.
+type neighbourKey struct {
+	addr netip.Addr
+	mac  [6]byte
+}
+
+func (n Neighbour) key() neighbourKey {
+	if n.FDB {
+		return neighbourKey{mac: n.MAC}
+	}
+	return neighbourKey{addr: n.Addr}
 }
 
 func (n Neighbour) String() string {
@@ -48,8 +65,10 @@ func (c *Conn) neighbours(filter ...nl.NetlinkRequestData) (map[int][]Neighbour,
 		for _, m := range replies {
 			a, index := attrs(m[unix.SizeofNdMsg:]), int(nl.NativeEndian().Uint32(m[4:]))
 			addr, mac := a.addr(unix.NDA_DST), a.get(unix.NDA_LLADDR)
-			if permanent := nl.NativeEndian().Uint16(m[8:])&unix.NUD_PERMANENT != 0; permanent && addr.IsValid() && len(mac) == 6 {
-				all[index] = append(all[index], Neighbour{addr, [6]byte(mac), family == unix.AF_BRIDGE})
+			permanent := nl.NativeEndian().Uint16(m[8:])&unix.NUD_PERMANENT != 0
+			if permanent && addr.IsValid() && len(mac) == 6 {
+				overrides := a.get(unix.NDA_PORT) != nil || a.get(unix.NDA_VNI) != nil || a.get(unix.NDA_IFINDEX) != nil
+				all[index] = append(all[index], Neighbour{addr, [6]byte(mac), family == unix.AF_BRIDGE, overrides})
 			}
 		}
 	}
@@ -62,18 +81,53 @@ func (c *Conn) SyncNeighbours(rec *drift.Reconciler, link netlink.Link, want []N
 	if err != nil {
 		return err
 	}
+	return c.ChangeNeighbours(rec, link, have, want)
+}
+
+// ChangeNeighbours takes a link from the entries have to the entries want. It lists
+// nothing, so its cost is that of the change.
+//
+// No packet finds an entry absent. One whose MAC or destination changes is replaced
+// in one step, and a forwarding entry is there before a neighbour leads to it and
+// until none does.
+func (c *Conn) ChangeNeighbours(rec *drift.Reconciler, link netlink.Link, have, want []Neighbour) error {
 	name := link.Attrs().Name
-	for _, n := range without(have, want) {
-		if err := rec.Repair(func() error { return ignore(c.NeighDel(n.encode(link)), unix.ENOENT) }, "%s on %s is not in the plan", n, name); err != nil {
-			return err
+	missing, unplanned := without(want, have), without(have, want)
+	if len(missing)+len(unplanned) == 0 {
+		return nil
+	}
+	for _, fdb := range []bool{true, false} {
+		for _, n := range missing {
+			if n.FDB != fdb {
+				continue
+			}
+			if err := rec.Repair(func() error { return c.NeighSet(n.encode(link)) }, "%s is missing on %s", n, name); err != nil {
+				return err
+			}
 		}
 	}
-	for _, n := range without(want, have) {
-		if err := rec.Repair(func() error { return c.NeighSet(n.encode(link)) }, "%s is missing on %s", n, name); err != nil {
-			return err
+	wanted := make(map[neighbourKey]bool, len(want))
+	for _, n := range want {
+		wanted[n.key()] = true
+	}
+	for _, fdb := range []bool{false, true} {
+		for _, n := range unplanned {
+			if n.FDB != fdb || wanted[n.key()] {
+				continue
+			}
+			if err := rec.Repair(func() error { return c.deleteNeighbour(link, n) }, "%s on %s is not in the plan", n, name); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func (c *Conn) deleteNeighbour(link netlink.Link, n Neighbour) error {
+	if n.FDB {
+		n.Addr = netip.IPv4Unspecified() // matches any destination, whatever its port and VNI
+	}
+	return ignore(c.NeighDel(n.encode(link)), unix.ENOENT)
 }
 
 func (n Neighbour) encode(link netlink.Link) *netlink.Neigh {

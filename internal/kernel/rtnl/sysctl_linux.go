@@ -1,12 +1,10 @@
 package rtnl
 
 import (
-	"fmt"
 	"math"
 	"os"
 	"strings"
 
-	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
@@ -41,43 +39,31 @@ func Sysctl(rec *drift.Reconciler, key, value string) error {
 	return rec.Repair(func() error { return os.WriteFile(sysctls+key, []byte(value), 0) }, "%s%s is %s, not %s", sysctls, key, have, value)
 }
 
-// A lookup below /proc/sys/net/ipv4 grows slower with every namespace that has made
-// one, a pod's included. So what each ADD needs there goes by netlink.
-
 // Forward keeps forwarding on for IPv6 or IPv4.
 func (c *Conn) Forward(rec *drift.Reconciler, v6 bool) error {
-	const device, forwarding, all = 1, 2, math.MaxUint32 // in linux/netconf.h
-	family, key := uint8(unix.AF_INET), "ipv4/ip_forward"
-	if v6 {
-		family, key = unix.AF_INET6, "ipv6/conf/all/forwarding"
-	}
-	replies, _ := c.query(unix.RTM_GETNETCONF, 0, &nl.RtGenMsg{RtGenmsg: unix.RtGenmsg{Family: family}}, nl.NewRtAttr(device, nl.Uint32Attr(all)))
-	if len(replies) == 1 && attrs(replies[0][4:]).number(forwarding) != 0 {
+	if c.forwards(v6) {
 		return nil
 	}
-	return Sysctl(rec, key, "1")
+	if !rec.DryRun { // the write changes every link's setting
+		clear(c.byName)
+		clear(c.byIndex)
+		clear(c.nodeSettings)
+	}
+	if v6 {
+		return Sysctl(rec, "ipv6/conf/all/forwarding", "1")
+	}
+	return Sysctl(rec, "ipv4/ip_forward", "1")
 }
 
-// IPv4Setting names a setting below ipv4/conf/DEVICE by its number in linux/ip.h.
-type IPv4Setting int
-
-// The settings in use.
-const (
-	Forwarding IPv4Setting = 1
-	RPFilter   IPv4Setting = 8
-	ARPIgnore  IPv4Setting = 19
-)
-
-// SetIPv4 changes settings of a link.
-func (c *Conn) SetIPv4(link netlink.Link, settings map[IPv4Setting]uint32) error {
-	msg, spec := nl.NewIfInfomsg(unix.AF_UNSPEC), nl.NewRtAttr(unix.IFLA_AF_SPEC, nil)
-	msg.Index = int32(link.Attrs().Index)
-	conf := spec.AddRtAttr(unix.AF_INET, nil).AddRtAttr(unix.IFLA_INET_CONF, nil)
-	for setting, value := range settings {
-		conf.AddRtAttr(int(setting), nl.Uint32Attr(value))
+// forwards reports whether forwarding is known to be on for IPv6 or IPv4. It asks by
+// netlink, because a lookup below /proc/sys/net/ipv4 grows slower with every
+// namespace that has made one, and every ADD comes here.
+func (c *Conn) forwards(v6 bool) bool {
+	const device, forwarding, all = 1, 2, math.MaxUint32 // in linux/netconf.h
+	family := uint8(unix.AF_INET)
+	if v6 {
+		family = unix.AF_INET6
 	}
-	if _, err := c.query(unix.RTM_SETLINK, unix.NLM_F_ACK, msg, spec); err != nil {
-		return fmt.Errorf("change the IPv4 settings of %s: %w", link.Attrs().Name, err)
-	}
-	return nil
+	replies, _ := c.query(unix.RTM_GETNETCONF, 0, &nl.RtGenMsg{RtGenmsg: unix.RtGenmsg{Family: family}}, nl.NewRtAttr(device, nl.Uint32Attr(all)))
+	return len(replies) == 1 && attrs(replies[0][sizeofRtGenMsg:]).number(forwarding) != 0
 }

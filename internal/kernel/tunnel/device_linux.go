@@ -1,36 +1,51 @@
-// Package tunnel keeps the VXLAN or WireGuard device of a peer as planned.
+// Package tunnel keeps a VXLAN or WireGuard device as planned: that of a peer, or
+// the overlay between a cluster's own nodes.
 package tunnel
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
-	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kernel/tc"
 )
 
-// Device is the plan for one peer's device.
+// Device is the plan for one tunnel's device.
 type Device struct {
 	Name  string
 	Alias string // says whose it is
 	MTU   int
-	IPv6  bool // it carries IPv6
+	IPv6  bool // it carries IPv6, for which MTU must be at least 1280
 	Loose bool // packets arrive on it although the route to their source leads elsewhere
 	Kind  Kind
 
+	Addrs   []netip.Prefix // its only global addresses
 	Filters tc.Filters
+
+	// Shared leaves the device's alias, tc filters and reverse path filter to others.
+	Shared bool
+}
+
+func (d Device) String() string {
+	if d.Alias == "" {
+		return d.Name
+	}
+	return d.Name + " (" + d.Alias + ")"
 }
 
 // Kind is what differs between VXLAN and WireGuard.
 type Kind interface {
 	// fits reports whether link can be kept.
 	fits(link netlink.Link) bool
+	// udpPort is the port that the link listens on.
+	udpPort() uint16
 	// create makes the link, down.
 	create(c *rtnl.Conn, attrs netlink.LinkAttrs) error
 	// syncEndpoints runs once the link is up.
@@ -40,7 +55,11 @@ type Kind interface {
 // Fits reports whether Sync would keep link, the device that has d's name.
 func (d Device) Fits(link netlink.Link) bool { return d.Kind.fits(link) }
 
-// Sync makes the device match d.
+// Sync makes the device match d, and so equal to one that was made for d. If it
+// finds nothing to repair, it has read only the link, its filters and its endpoints.
+//
+// A repair can make the kernel drop the routes through the device, as does the
+// end of Loose. Read the routes after Sync, not before.
 func (d Device) Sync(c *rtnl.Conn, rec *drift.Reconciler) error {
 	link, err := c.Link(d.Name)
 	if err != nil {
@@ -49,96 +68,113 @@ func (d Device) Sync(c *rtnl.Conn, rec *drift.Reconciler) error {
 	if link != nil && d.Fits(link) {
 		return d.configure(c, rec, link)
 	}
-	fault := "device %s (%s) is missing"
+	fault := "device %s is missing"
 	if link != nil {
-		fault = "device %s (%s) has another kind, VNI or port than planned"
+		fault = "device %s has another kind, VNI, port or local address than planned"
 	}
-	return rec.Repair(func() error { return d.replace(c, link) }, fault, d.Name, d.Alias)
+	return rec.Repair(func() error { return d.replace(c, link) }, fault, d)
 }
 
 func (d Device) replace(c *rtnl.Conn, old netlink.Link) error {
-	if old != nil {
-		if err := Delete(c, old); err != nil {
-			return err
-		}
+	if err := Delete(c, old); err != nil {
+		return err
 	}
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.MTU = d.Name, d.MTU
 	if err := d.Kind.create(c, attrs); err != nil {
 		return err
 	}
-	link, err := c.Link(d.Name)
-	if link == nil {
-		return fmt.Errorf("the new device has vanished: %w", err)
+	link, err := d.read(c)
+	if err != nil {
+		return err
 	}
+	// What a new device lacks is not drift, so it goes to a Reconciler of its own.
 	if err = d.configure(c, &drift.Reconciler{}, link); err != nil {
 		_ = Delete(c, link) // the first error is the one to report
 	}
 	return err
 }
 
-// Delete removes a peer's device.
-func Delete(c *rtnl.Conn, link netlink.Link) error {
-	err := c.DeleteLink(link)
-	if _, userspace := link.(*netlink.Tuntap); userspace && err == nil {
-		awaitUserspaceExit(link.Attrs().Name)
+// read returns the device, which must exist.
+func (d Device) read(c *rtnl.Conn) (netlink.Link, error) {
+	link, err := c.Link(d.Name)
+	if link == nil {
+		return nil, cmp.Or(err, fmt.Errorf("device %s has vanished", d))
 	}
-	return err
+	return link, nil
+}
+
+// Delete removes any number of devices, and waits for the kernel once. It skips
+// those that are nil or have gone.
+func Delete(c *rtnl.Conn, links ...netlink.Link) error {
+	if err := c.DeleteLinks(links...); err != nil {
+		return err
+	}
+	for _, link := range links {
+		if _, userspace := link.(*netlink.Tuntap); userspace {
+			awaitUserspaceExit(link.Attrs().Name)
+		}
+	}
+	return nil
 }
 
 func (d Device) configure(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
-	attrs := link.Attrs()
-	if attrs.Alias != d.Alias {
-		if err := rec.Repair(func() error { return c.LinkSetAlias(link, d.Alias) }, "device %s lacks the alias %q", d.Name, d.Alias); err != nil {
-			return err
-		}
-	}
-	if attrs.MTU != d.MTU {
-		if err := rec.Repair(func() error { return c.LinkSetMTU(link, d.MTU) }, "device %s has MTU %d, not %d", d.Name, attrs.MTU, d.MTU); err != nil {
-			return err
-		}
-	}
-	if err := d.Filters.Sync(c, rec, link); err != nil {
+	link, err := d.syncAttributes(c, rec, link)
+	if err != nil {
 		return err
 	}
-	if d.IPv6 && (attrs.MTU >= 1280 || !rec.DryRun) { // below that, the link has no IPv6 settings
-		if err := rtnl.Sysctl(rec, "ipv6/conf/"+d.Name+"/disable_ipv6", "0"); err != nil {
+	if !d.Shared {
+		if err := d.Filters.Sync(c, rec, link); err != nil {
 			return err
 		}
 	}
-	if d.Loose {
-		if err := loosen(c, rec, link); err != nil {
-			return err
-		}
+	if err := d.syncIP(c, rec, link); err != nil {
+		return err
 	}
-	if attrs.Flags&net.FlagUp == 0 {
-		if err := rec.Repair(func() error { return explainPort(c.LinkSetUp(link)) }, "device %s is down", d.Name); err != nil {
+	if link.Attrs().Flags&net.FlagUp == 0 {
+		up := func() error {
+			c.Forget(link)
+			return explainPort(c.LinkSetUp(link), d.Kind.udpPort())
+		}
+		if err := rec.Repair(up, "device %s is down", d.Name); err != nil {
 			return err
 		}
 	}
 	return d.Kind.syncEndpoints(c, rec, d, link)
 }
 
-// loosen sets the loose reverse path filter; our ruleset does the strict check.
-// The kernel treats loose as strict on a device with no address, so the device
-// gets one that is never chosen as a source.
-func loosen(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
-	name, placeholder := link.Attrs().Name, netip.MustParsePrefix("169.254.202.202/32")
-	addrs, err := c.Addrs()
+// syncAttributes keeps what `ip link set` can change, other than the link's being
+// up. It returns the link as it is afterwards, since such a change can also reset
+// the link's settings, addresses and neighbours.
+func (d Device) syncAttributes(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) (netlink.Link, error) {
+	attrs := link.Attrs()
+	var err error
+	repair := func(fix func() error, fault string, args ...any) {
+		if err != nil {
+			return
+		}
+		err = rec.Repair(fix, "device %s %s", d.Name, fmt.Sprintf(fault, args...))
+		if !rec.DryRun {
+			c.Forget(link)
+		}
+	}
+	if attrs.Alias != d.Alias && !d.Shared {
+		repair(func() error { return c.LinkSetAlias(link, d.Alias) }, "lacks the alias %q", d.Alias)
+	}
+	if attrs.MasterIndex != 0 {
+		repair(func() error { return c.LinkSetNoMaster(link) }, "is a port of %s, which takes its packets", c.LinkName(attrs.MasterIndex))
+	}
+	if attrs.Group == kernel.DoomedDeviceGroup {
+		repair(func() error { return c.LinkSetGroup(link, 0) }, "is in the group of devices to delete")
+	}
+	if attrs.RawFlags&unix.IFF_NOARP != 0 && !IsWireGuard(link) {
+		repair(func() error { return c.LinkSetARPOn(link) }, "has ARP off")
+	}
+	if attrs.MTU != d.MTU {
+		repair(func() error { return c.LinkSetMTU(link, d.MTU) }, "has MTU %d, not %d", attrs.MTU, d.MTU)
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	held := false
-	for _, a := range addrs {
-		held = held || a.Index == link.Attrs().Index && a.Prefix == placeholder
-	}
-	if !held {
-		add := func() error {
-			return c.AddrAdd(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(placeholder), Scope: unix.RT_SCOPE_HOST})
-		}
-		if err := rec.Repair(add, "device %s lacks the address %s", name, placeholder); err != nil {
-			return err
-		}
-	}
-	return rtnl.Sysctl(rec, "ipv4/conf/"+name+"/rp_filter", "2")
+	return d.read(c)
 }

@@ -29,9 +29,9 @@ func PortTaken(network string, port uint16) bool {
 	return errors.Is(err, unix.EADDRINUSE)
 }
 
-func explainPort(err error) error {
+func explainPort(err error, port uint16) error {
 	if errors.Is(err, unix.EADDRINUSE) {
-		return fmt.Errorf("%w: another program has the tunnel's UDP port, so choose another on both sides", err)
+		return fmt.Errorf("%w: another program has the tunnel's UDP port %d, so choose another on both sides", err, port)
 	}
 	return err
 }

@@ -2,16 +2,11 @@ package tunnel
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"hash/fnv"
-	"math/rand/v2"
-	"net"
 	"net/netip"
 	"slices"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
@@ -24,9 +19,7 @@ import (
 // sends the MAC to an endpoint. The far side ignores the MAC, so the two sides
 // need not agree on it, as they could not behind a floating IP.
 type VXLAN struct {
-	vni       uint32
-	port      uint16
-	overIPv6  bool
+	vxlanLink
 	endpoints []netip.Addr
 	ids       map[netip.Addr][4]byte
 }
@@ -34,7 +27,7 @@ type VXLAN struct {
 // NewVXLAN plans a link to one or more endpoints of one family.
 func NewVXLAN(vni uint32, port uint16, endpoints []netip.Addr) *VXLAN {
 	v := &VXLAN{
-		vni: vni, port: port, overIPv6: endpoints[0].Is6(), ids: map[netip.Addr][4]byte{},
+		vxlanLink: peerLink(vni, port, endpoints[0].Is6()), ids: map[netip.Addr][4]byte{},
 		endpoints: slices.Compact(slices.SortedFunc(slices.Values(endpoints), netip.Addr.Compare)),
 	}
 	taken := map[[4]byte]bool{}
@@ -69,33 +62,13 @@ func (v *VXLAN) Clashes(link netlink.Link) bool {
 	return ok && other.Port == int(v.port) && (other.FlowBased || other.VxlanId == int(v.vni))
 }
 
-func (v *VXLAN) fits(link netlink.Link) bool {
-	have, ok := link.(*netlink.Vxlan)
-	// The kernel does not report the family of a device with no local address,
-	// so the MAC, which is ours to choose, records it.
-	return ok && have.VxlanId == int(v.vni) && have.Port == int(v.port) && !have.Learning && have.HardwareAddr[0] == v.firstMACByte()
-}
-
-func (v *VXLAN) firstMACByte() byte {
-	if v.overIPv6 {
-		return 0x62
+// peerLink has no local address, and the kernel does not report the family of such
+// a device. So the first byte of the MAC, which is ours to choose, records it.
+func peerLink(vni uint32, port uint16, overIPv6 bool) vxlanLink {
+	if overIPv6 {
+		return vxlanLink{vni: vni, port: port, local: netip.IPv6Unspecified(), macPrefix: []byte{0x62}}
 	}
-	return 0x42
-}
-
-func (v *VXLAN) create(c *rtnl.Conn, attrs netlink.LinkAttrs) error {
-	// The two ends must have different MACs. udev would replace one that the
-	// kernel chose, which erases the neighbours.
-	attrs.HardwareAddr = binary.BigEndian.AppendUint64([]byte{v.firstMACByte()}, rand.Uint64())[:6]
-	link := &netlink.Vxlan{LinkAttrs: attrs, VxlanId: int(v.vni), Port: int(v.port), UDPCSum: true}
-	if v.overIPv6 {
-		link.SrcAddr = net.IPv6unspecified
-	}
-	err := c.LinkAdd(link)
-	if errors.Is(err, unix.EOPNOTSUPP) {
-		return fmt.Errorf("%w: load the vxlan kernel module", err)
-	}
-	return err
+	return vxlanLink{vni: vni, port: port, macPrefix: []byte{0x42}}
 }
 
 func (v *VXLAN) syncEndpoints(c *rtnl.Conn, rec *drift.Reconciler, d Device, link netlink.Link) error {

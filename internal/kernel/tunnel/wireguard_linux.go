@@ -76,6 +76,8 @@ func IsWireGuard(link netlink.Link) bool {
 
 func (w *WireGuard) fits(link netlink.Link) bool { return IsWireGuard(link) }
 
+func (w *WireGuard) udpPort() uint16 { return w.ListenPort }
+
 func (w *WireGuard) create(c *rtnl.Conn, attrs netlink.LinkAttrs) error {
 	if err := c.LinkAdd(&netlink.Wireguard{LinkAttrs: attrs}); !errors.Is(err, unix.EOPNOTSUPP) {
 		return err
@@ -89,7 +91,10 @@ func (w *WireGuard) create(c *rtnl.Conn, attrs netlink.LinkAttrs) error {
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("this kernel has no WireGuard, and wireguard-go did not start: %w: load the wireguard module or install wireguard-go", err)
 	}
-	return nil
+	// The daemon gives the device its default MTU as it starts, and only then answers.
+	// Waiting for an answer keeps that from undoing our MTU.
+	_, _, err := openWireGuard(c, attrs.Name)
+	return err
 }
 
 // awaitUserspaceExit waits briefly for wireguard-go to notice that its device
@@ -103,15 +108,10 @@ func awaitUserspaceExit(name string) {
 	}
 }
 
-func (w *WireGuard) syncEndpoints(_ *rtnl.Conn, rec *drift.Reconciler, d Device, _ netlink.Link) error {
-	client, err := wgctrl.New()
+func (w *WireGuard) syncEndpoints(c *rtnl.Conn, rec *drift.Reconciler, d Device, _ netlink.Link) error {
+	client, have, err := openWireGuard(c, d.Name)
 	if err != nil {
-		return fmt.Errorf("open WireGuard: %w", err)
-	}
-	defer client.Close()
-	have, err := client.Device(d.Name)
-	if err != nil {
-		return fmt.Errorf("read WireGuard device %s: %w", d.Name, err)
+		return err
 	}
 	change := wgtypes.Config{Peers: w.peerChanges(have.Peers)}
 	if w.PrivateKey.key != nil && have.PrivateKey != *w.PrivateKey.key {
@@ -123,7 +123,7 @@ func (w *WireGuard) syncEndpoints(_ *rtnl.Conn, rec *drift.Reconciler, d Device,
 	if change.PrivateKey == nil && change.ListenPort == nil && change.Peers == nil {
 		return nil
 	}
-	configure := func() error { return explainPort(client.ConfigureDevice(d.Name, change)) }
+	configure := func() error { return explainPort(client.ConfigureDevice(d.Name, change), w.ListenPort) }
 	return rec.Repair(configure, "device %s has another key, port or endpoint than planned", d.Name)
 }
 
@@ -205,6 +205,19 @@ func Received(name string, key [32]byte) int64 {
 		}
 	}
 	return 0
+}
+
+// openWireGuard reads a device, with the one client that all of c's devices share.
+func openWireGuard(c *rtnl.Conn, name string) (*wgctrl.Client, *wgtypes.Device, error) {
+	client, err := rtnl.Companion(c, wgctrl.New)
+	if err != nil {
+		return nil, nil, fmt.Errorf("open WireGuard: %w", err)
+	}
+	device, err := client.Device(name)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read WireGuard device %s: %w", name, err)
+	}
+	return client, device, nil
 }
 
 func readWireGuard(name string) (*wgtypes.Device, error) {
