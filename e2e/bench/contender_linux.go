@@ -63,6 +63,12 @@ func (c *contender) timeAdd(p *lab.Pod) time.Duration {
 	})
 }
 
+func (c *contender) timeCheck(p *lab.Pod) time.Duration {
+	return c.clock("CHECK", p, func(rt *libcni.RuntimeConf) error {
+		return c.network.CNI.CheckNetworkList(context.Background(), c.network.List, rt)
+	})
+}
+
 func (c *contender) timeDel(p *lab.Pod) time.Duration {
 	return c.clock("DEL", p, func(rt *libcni.RuntimeConf) error {
 		return c.network.CNI.DelNetworkList(context.Background(), c.network.List, rt)

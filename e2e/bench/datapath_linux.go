@@ -8,7 +8,7 @@ import (
 	"github.com/causeway-cni/causeway/e2e/lab"
 )
 
-// A path is two nodes with a pod each, joined by VXLAN in some way.
+// A path is two nodes with a pod each, joined in some way.
 //
 //	client -- a 192.0.2.1 ==== 192.0.2.2 b -- server
 type path struct {
@@ -71,7 +71,7 @@ func netmapped(n *lab.Node, other string) string {
 
 func remapped(count int) func(*lab.Node, string) string {
 	return func(_ *lab.Node, other string) string {
-		return fmt.Sprintf(`, {"type": "causeway-remap", "localCIDRs": [%s], "peers": [%s]}`, local4, strings.Join(peers(count, other), ","))
+		return remapPlugin(strings.Join(peers(count, other), ","))
 	}
 }
 
@@ -99,15 +99,11 @@ func dataPath(b *bench) {
 		rows = append(rows, []string{p.name})
 	}
 	for _, load := range workloads {
-		runs := map[*path]func(){}
-		for _, p := range paths {
-			runs[p] = load.prepare(b, p)
-		}
-		inTurn(load.rounds, paths, func(p *path, _ int) { p.times[load.name] = append(p.times[load.name], timeOnOneCPU(b, p, runs[p])) })
+		load.measure(b, load.rounds, paths...)
 		rows[0] = append(rows[0], load.name, "ratio")
 		for i, p := range paths {
-			rate, ratio := load.units/p.times[load.name].median().Seconds(), plain.times[load.name].over(p.times[load.name])
-			rows[i+1] = append(rows[i+1], fmt.Sprintf("%.1f %s", rate, load.unit), fmt.Sprintf("%.3f", ratio))
+			ratio := plain.times[load.name].over(p.times[load.name])
+			rows[i+1] = append(rows[i+1], load.rate(p), fmt.Sprintf("%.3f", ratio))
 		}
 		for _, base := range []*path{same, plain} {
 			atLeast(load.name+", 1 peer, against "+base.name, base.times[load.name].over(one.times[load.name]), 0.95)

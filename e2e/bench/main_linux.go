@@ -28,6 +28,14 @@ var suites = []suite{
 	{"egress", []func(*bench){egressScale}},
 	{"ipam", []func(*bench){ipamLeases}},
 	{"scale", []func(*bench){scaleFloor, scaleConfig, scaleBurst, scalePods}},
+	{"growth", []func(*bench){
+		tenfold(200, "peers", manyPeers),
+		tenfold(200, "peers behind gateways", manyPeersBehindGateways),
+		tenfold(500, "networks", onePeerWithNetworks),
+		growthConntrack,
+	}},
+	{"removal", []func(*bench){growthRemoval}},
+	{"networks", []func(*bench){packetCost("VXLAN", (*bench).vxlanPath), packetCost("route", (*bench).routePath)}},
 	{"agent", []func(*bench){agentScale}},
 	{"reaction", []func(*bench){agentReactions, egressReactions}},
 }

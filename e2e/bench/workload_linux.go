@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,20 @@ var workloads = []workload{
 	{"TCP throughput", "Gbit/s", blocks * blockSize * 8 / 1e9, 400, prepareStream},
 	{"small packets", "k/s", bursts * burstSize / 1e3, 400, prepareDatagrams},
 	{"new connections", "k/s", connections / 1e3, 300, prepareConnections},
+}
+
+// measure runs the workload on the paths in turn, and records the times in them.
+func (w workload) measure(b *bench, rounds int, paths ...*path) {
+	runs := map[*path]func(){}
+	for _, p := range paths {
+		runs[p] = w.prepare(b, p)
+	}
+	inTurn(rounds, paths, func(p *path, _ int) { p.times[w.name] = append(p.times[w.name], timeOnOneCPU(b, p, runs[p])) })
+}
+
+// rate returns the median rate that measure found on a path.
+func (w workload) rate(p *path) string {
+	return fmt.Sprintf("%.1f %s", w.units/p.times[w.name].median().Seconds(), w.unit)
 }
 
 // timeOnOneCPU runs inside the client, on a thread that cannot move.
