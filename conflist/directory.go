@@ -2,7 +2,6 @@ package conflist
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -36,7 +35,7 @@ func ReadDir(dir string) ([]File, error) {
 	}
 	var files []File
 	add := func(name string) {
-		data, err := readRegular(filepath.Join(dir, name))
+		data, err := textfile.ReadRaw(filepath.Join(dir, name), maxFileSize)
 		files = append(files, File{name, data, err})
 	}
 	for _, entry := range entries {
@@ -54,12 +53,4 @@ func ReadDir(dir string) ([]File, error) {
 		}
 	}
 	return files, nil
-}
-
-// readRegular does not wait for ever on a pipe.
-func readRegular(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	return textfile.ReadRaw(path, maxFileSize)
 }

@@ -130,7 +130,7 @@ func TestABadConfigIsRefusedWithItsPlace(t *testing.T) {
 		"version = 2\n[V2.cni]\nmax_conf_num = '1'": `max_conf_num is "1": write a whole number`,
 		"imports = 'a.toml'":                        "write a list",
 		"imports = ['none.toml']":                   "none.toml",
-		"a = 1\nb = '\xff'":                         "line 2, column 6",
+		"a = 1\nb = '\xff'":                         "2:6: not valid TOML: invalid UTF-8",
 		strings.Repeat("\n", maxConfigSize+1):       "larger than",
 		"a = " + strings.Repeat("[", 500_000):       "config.toml:1:",
 		strings.Repeat("a.", 400_000) + "a = 1":     "config.toml:",

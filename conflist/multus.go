@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // IsMultus reports whether the chain begins with Multus, thin or thick.
@@ -74,7 +76,7 @@ func (r *Runtime) clusterNetwork(value, ownDir string, dir ConfDir) (*Network, e
 			}
 		}
 		if loadable(filepath.Base(path)) {
-			data, err := readRegular(path)
+			data, err := textfile.ReadRaw(path, maxFileSize)
 			if err != nil {
 				return nil, err
 			}

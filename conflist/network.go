@@ -39,8 +39,9 @@ func (p Plugin) IPAM() string {
 
 // Load reads a conflist or one plugin's config, however an editor saved it. A
 // file with no name is the network "causeway", and one with no type a remap config.
+// The path may be a pipe that has a writer, such as /dev/stdin.
 func Load(path string) (*Network, error) {
-	data, err := textfile.Read(path, maxFileSize)
+	data, err := textfile.ReadArgument(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func TestLoadReadsAFileHoweverItWasSaved(t *testing.T) {
 	const text = "{\n \"name\": \"né\",\n \"plugins\": [{\"type\": \"causeway-remap\", \"localCIDRs\": [\"fd00::/64\"]}]\n}\n"
 	const want = `{"cniVersion":"1.0.0","localCIDRs":["fd00::/64"],"name":"né","type":"causeway-remap"}`
 	crlf := strings.ReplaceAll(text, "\n", " \r\n")
-	for _, saved := range []string{text, crlf, "\ufeff" + crlf, asUTF16(crlf), asUTF16(crlf)[2:]} {
+	for _, saved := range []string{text, crlf, "\ufeff" + crlf, asUTF16(crlf)} {
 		n, err := Load(filepath.Join(tree(t, map[string]string{"f": saved}), "f"))
 		if err != nil || string(n.Plugins[0].Config) != want {
 			t.Errorf("%q: got %+v, %v", saved, n, err)
@@ -76,6 +76,7 @@ func TestLoadReadsAFileHoweverItWasSaved(t *testing.T) {
 func TestLoadRefusesWhatIsNoConfig(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\n\"a\": 1,\n}":      "f:3:1: not valid JSON",
+		asUTF16("{}")[2:]:      "line 1, column 2: not UTF-8 text",
 		"null":                 "write an object",
 		"[]":                   "write an object",
 		`{"plugins": []}`:      "plugins: empty",

@@ -36,7 +36,7 @@ func (r *Runtime) readTOML(path string) (table, error) {
 		return nil, fmt.Errorf("%s:%w", path, err)
 	}
 	r.ConfigFiles = append(r.ConfigFiles, path)
-	if encoding := textfile.Encoding(raw); encoding != "" {
+	if encoding := textfile.ByteOrderMark(raw); encoding != "" {
 		r.Problems = append(r.Problems, ConfigProblem{
 			ID: "config-encoding", File: path,
 			// The TOML parsers of containerd 1.x and of CRI-O skip a UTF-8 mark.

@@ -142,7 +142,7 @@ func (f *installFlags) checkPeers() error {
 	if f.PeersFile == "" {
 		return nil
 	}
-	specs, err := peer.ReadFile(f.PeersFile)
+	specs, err := peer.Source{PeersFile: f.PeersFile}.Specs() // as the plugin will
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf(`--peers-file: %w: make it with "causeway peer add", or write {"version": 1, "peers": []} there`, err)
 	}

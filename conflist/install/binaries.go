@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/containernetworking/cni/pkg/invoke"
+
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 var (
@@ -90,7 +92,7 @@ func planCopy(bin *directory, source string) error {
 	if bin.has(name) && !bin.owns(name) {
 		bin.setAside(name, os.Link) // the name never lacks a binary
 	}
-	bin.write(name, 0o755, "", func() ([]byte, error) { return os.ReadFile(source) })
+	bin.write(name, 0o755, "", func() ([]byte, error) { return regularfile.Read(source) })
 	return nil
 }
 

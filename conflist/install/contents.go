@@ -59,9 +59,7 @@ func (d *directory) waiting() []asideFile {
 func (d *directory) readWaiting() (files []file) {
 	for _, f := range d.waiting() {
 		raw := conflist.File{Name: f.Name}
-		if _, raw.Err = digest(d.join(f.As)); raw.Err == nil { // a pipe would never end
-			raw.Data, raw.Err = textfile.ReadRaw(d.join(f.As), maxRecordSize)
-		}
+		raw.Data, raw.Err = textfile.ReadRaw(d.join(f.As), maxRecordSize)
 		files = append(files, parseFile(raw))
 	}
 	return files

@@ -17,9 +17,13 @@ func replace(from, to string) error { return os.Rename(from, to) }
 
 func unlink(path string) error { return os.Remove(path) }
 
+func openAsDirectory(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+}
+
 // syncDirectory ignores errors, since not every file system can do it.
 func syncDirectory(path string) {
-	if f, err := os.Open(path); err == nil {
+	if f, err := openAsDirectory(path); err == nil {
 		_ = f.Sync()
 		f.Close()
 	}
@@ -28,7 +32,7 @@ func syncDirectory(path string) {
 // lock takes the directory itself, which leaves no file behind and also keeps
 // out a run in a pod that has the directory mounted.
 func lock(dir string) (io.Closer, error) {
-	f, err := os.Open(dir)
+	f, err := openAsDirectory(dir)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 // Uninstall undoes every Install: it gives the config directory its files back,
@@ -91,7 +92,7 @@ func (p *plan) planUndo(d *directory) {
 	for _, name := range ours {
 		diff := ""
 		if d == p.conf {
-			data, _ := os.ReadFile(d.join(name))
+			data, _ := regularfile.Read(d.join(name))
 			diff = unifiedDiff(d.join(name), os.DevNull, data, nil)
 		}
 		d.remove(name, diff)

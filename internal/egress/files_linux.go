@@ -12,6 +12,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 	"github.com/causeway-cni/causeway/internal/file/rundir"
 )
 
@@ -79,7 +80,7 @@ type podRecord struct {
 
 // load leaves v as it is if the file is absent or damaged, and reports whether it was read.
 func load(path string, v any) bool {
-	data, err := os.ReadFile(path)
+	data, err := regularfile.Read(path)
 	return err == nil && json.Unmarshal(data, v) == nil
 }
 
@@ -93,7 +94,7 @@ func store(path string, v any) error {
 
 // write leaves alone a file that has the data already.
 func write(path string, data []byte) error {
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+	if old, err := regularfile.Read(path); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
 	return rundir.Write(path, data)
@@ -125,7 +126,7 @@ func (f files) pods() map[netip.Addr]podRecord {
 type plainSet []byte
 
 func readPlain() plainSet {
-	data, _ := os.ReadFile(plainFile)
+	data, _ := regularfile.Read(plainFile)
 	return append([]byte("\n"), data...)
 }
 

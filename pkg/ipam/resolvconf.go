@@ -1,9 +1,6 @@
 package ipam
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/containernetworking/cni/pkg/types"
@@ -18,15 +15,14 @@ func readResolvConf(path string) (dns types.DNS, err error) {
 		return dns, nil
 	}
 	const limit = 1 << 20
-	text, err := textfile.Read(path, limit)
-	if _, unreadable := errors.AsType[*fs.PathError](err); err != nil && !unreadable {
-		// Resolvers accept a comment in any encoding.
-		if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() && info.Size() <= limit {
-			text, err = os.ReadFile(path)
-		}
-	}
+	// Resolvers accept a comment in any encoding, which textfile.Read would refuse.
+	data, err := textfile.ReadRaw(path, limit)
 	if err != nil {
 		return dns, cnierr.IO("ipam.resolvConf: %w: name a readable resolv.conf, or remove the key", err)
+	}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return dns, cnierr.IO("ipam.resolvConf: %s: %w", path, err)
 	}
 	for line := range strings.Lines(string(text)) {
 		words := strings.Fields(line)

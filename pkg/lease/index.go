@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 // maxFormer bounds the earlier namespaces that a record remembers.
@@ -61,7 +63,7 @@ func recordName(owner Owner) string {
 }
 
 func readRecord(path string) (*record, error) {
-	data, err := os.ReadFile(path)
+	data, err := regularfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

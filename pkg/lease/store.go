@@ -14,6 +14,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 const cursorPrefix = "last_reserved_ip."
@@ -250,7 +251,7 @@ func Rebooted(loc Location) bool {
 
 // Cursor returns the address last given out of a range set, or the zero Addr.
 func (s *Store) Cursor(set int) netip.Addr {
-	data, _ := os.ReadFile(s.cursorPath(set))
+	data, _ := regularfile.Read(s.cursorPath(set))
 	addr, _ := netip.ParseAddr(string(data))
 	return addr
 }
@@ -284,7 +285,7 @@ func createFile(path, content string, written time.Time) error {
 // overwriteFile avoids both truncating to nothing and renaming, either of which
 // makes ext4 write to the disk at once.
 func overwriteFile(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	f, err := regularfile.Open(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -310,7 +311,7 @@ type leaseFile struct {
 }
 
 func readLease(path string) (leaseFile, error) {
-	f, err := os.Open(path)
+	f, err := regularfile.Open(path, os.O_RDONLY, 0)
 	if err != nil {
 		return leaseFile{}, err
 	}

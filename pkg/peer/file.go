@@ -24,9 +24,12 @@ type file struct {
 	Peers   []Spec `json:"peers"`
 }
 
-// ReadFile reads a peers file. Parse is yet to validate the result.
-func ReadFile(path string) ([]Spec, error) {
-	data, err := textfile.Read(path, maxFileSize)
+// ReadFile reads a peers file. Parse is yet to validate the result. The path
+// may be a pipe that has a writer, such as /dev/stdin.
+func ReadFile(path string) ([]Spec, error) { return readFile(path, textfile.ReadArgument) }
+
+func readFile(path string, read func(path string, limit int64) ([]byte, error)) ([]Spec, error) {
+	data, err := read(path, maxFileSize)
 	if err != nil {
 		return nil, cnierr.Config("peersFile: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // Source holds the two keys by which a plugin's config gives its peers. Embed it
@@ -39,7 +40,7 @@ func (s Source) Specs() ([]Spec, error) {
 		return nil, err
 	}
 	if s.PeersFile != "" {
-		return ReadFile(s.PeersFile)
+		return readFile(s.PeersFile, textfile.Read)
 	}
 	var f file
 	err := jsonfile.DecodeStrict(slices.Concat([]byte(`{"peers":`), s.Peers, []byte("}")), &f)

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 
 	"github.com/causeway-cni/causeway/internal/buildinfo"
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/forward"
 	"github.com/causeway-cni/causeway/internal/kernel/iptables"
@@ -139,13 +139,13 @@ func (f firewall) tableInPlace(memo string) bool {
 	}
 	plan, _ := json.Marshal(f.source)
 	now := fmt.Sprintln(generation, buildinfo.Version, string(plan))
-	if seen, _ := os.ReadFile(memo); string(seen) == now {
+	if seen, _ := regularfile.Read(memo); string(seen) == now {
 		return true
 	}
 	if drift, err := nft.Diff(f.table); err != nil || len(drift) > 0 {
 		return false
 	}
-	_ = os.WriteFile(memo, []byte(now), 0o600) // without it the next ADD compares again
+	_ = regularfile.Write(memo, []byte(now), 0o600) // without it the next ADD compares again
 	return true
 }
 

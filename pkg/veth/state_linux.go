@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 // nodeState describes what a network has on the node. The last one applied is
@@ -40,7 +40,7 @@ func (c *config) wantedState(pool pool, used []segment) nodeState {
 // loadState returns the zero state if the file is missing or damaged.
 func loadState(path string) nodeState {
 	var s nodeState
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &s) != nil {
+	if data, err := regularfile.Read(path); err != nil || json.Unmarshal(data, &s) != nil {
 		return nodeState{}
 	}
 	if slices.ContainsFunc(s.segments(), func(seg segment) bool { return !seg.Subnet.IsValid() || !seg.Gateway.IsValid() }) {
@@ -54,7 +54,7 @@ func (s nodeState) save(path string) error {
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", filepath.Base(path), err)
 	}
-	if old, _ := os.ReadFile(path); slices.Equal(old, data) {
+	if old, _ := regularfile.Read(path); slices.Equal(old, data) {
 		return nil
 	}
 	if err := atomicfile.Write(path, data, 0o600); err != nil {

@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"io"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 // record is what a network's last sync leaves on disk, where it outlives a reboot.
@@ -28,7 +28,7 @@ func (n *Node) recordPath(network string) string {
 
 // readRecord takes a missing or damaged record for an empty one.
 func (n *Node) readRecord(network string) (r record) {
-	if data, err := os.ReadFile(n.recordPath(network)); err != nil || json.Unmarshal(data, &r) != nil {
+	if data, err := regularfile.Read(n.recordPath(network)); err != nil || json.Unmarshal(data, &r) != nil {
 		return record{}
 	}
 	return r

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 // Dir is libcni.CacheDir, for programs that should not pay for importing libcni.
@@ -38,7 +40,7 @@ func Running(cacheDir string) (all []Attachment) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		var a Attachment
-		if data, _ := os.ReadFile(filepath.Join(dir, e.Name())); json.Unmarshal(data, &a) == nil && a.running() {
+		if data, _ := regularfile.Read(filepath.Join(dir, e.Name())); json.Unmarshal(data, &a) == nil && a.running() {
 			all = append(all, a)
 		}
 	}

@@ -27,6 +27,11 @@ func TestPluginsImportOnlyWhatIsAllowed(t *testing.T) {
 		}
 		heavy = []string{"crypto/tls", "net/http", "testing", "text/template", module + "/conflist", module + "/internal/agent", module + "/internal/diagnose/doctor"}
 	)
+	// These are allowed one by one, because their subpackages hold large tables.
+	text := []string{
+		"golang.org/x/text/encoding", "golang.org/x/text/encoding/internal", "golang.org/x/text/encoding/internal/identifier",
+		"golang.org/x/text/encoding/unicode", "golang.org/x/text/internal/utf8internal", "golang.org/x/text/runes", "golang.org/x/text/transform",
+	}
 	type rule struct{ allowed, refused []string }
 	rules := map[string]rule{
 		"linux plugins/causeway-ipam":   {slices.Concat(base, netlink), heavy},
@@ -53,7 +58,8 @@ func TestPluginsImportOnlyWhatIsAllowed(t *testing.T) {
 		for line := range strings.Lines(string(out)) {
 			path, standard, _ := strings.Cut(strings.TrimSpace(line), " ")
 			under := func(root string) bool { return strings.HasPrefix(path+"/", root+"/") }
-			if slices.ContainsFunc(r.refused, under) || standard != "true" && !slices.ContainsFunc(r.allowed, under) {
+			allowed := standard == "true" || slices.ContainsFunc(r.allowed, under) || slices.Contains(text, path)
+			if !allowed || slices.ContainsFunc(r.refused, under) {
 				t.Errorf("%s imports %s", name, path)
 			}
 		}

@@ -31,7 +31,10 @@ func reported(verb string, run func(*skel.CmdArgs) error) func(*skel.CmdArgs) er
 		return nil
 	}
 	return func(args *skel.CmdArgs) error {
-		err := run(args)
+		err := checkInput(verb, args)
+		if err == nil {
+			err = run(args)
+		}
 		if err == nil {
 			return nil
 		}

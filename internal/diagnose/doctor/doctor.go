@@ -9,9 +9,11 @@
 package doctor
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
 // Report is all that doctor found.
@@ -95,7 +97,11 @@ func (n *node) loadFile(path string) []Finding {
 
 func (n *node) loadRuntime(d conflist.Discovery) (findings []Finding) {
 	var err error
-	if n.runtime, err = conflist.Discover(d); err != nil {
+	n.runtime, err = conflist.Discover(d)
+	if errors.Is(err, textfile.ErrNotText) {
+		return unreadable("config-encoding", err)
+	}
+	if err != nil {
 		return unreadable("config-broken", err)
 	}
 	for _, dir := range n.runtime.ConfDirs {

@@ -103,6 +103,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"list as .json":          {scene{files: files{"n/0.json": oursList}}, "error file-extension", "0.conflist"},
 		"plugin as .conflist":    {scene{files: only(natConf)}, "error file-extension", "10-flannel.conf"},
 		"byte-order mark":        {scene{files: only("\ufeff" + flannelList)}, "error file-encoding", "byte-order mark"},
+		"UTF-16 with no mark":    {scene{files: only("{\x00}\x00")}, "error file-encoding", "UTF-16"},
 		"UTF-16":                 {scene{files: only("\xff\xfe{\x00}\x00")}, "error file-encoding", "UTF-16"},
 		"plugins misspelt":       {scene{files: edited(flannelList, "plugins", "Plugins")}, "error file-broken", `did you mean "plugins"`},
 		"saved by Notepad":       {scene{files: files{"n/05.conflist.txt": oursList}}, "warning name-ignored", ""},

@@ -46,7 +46,11 @@ type answer struct {
 
 func readKernel(root fs.FS) kernel {
 	read := func(name string) []byte {
-		data, _ := fs.ReadFile(root, name) // what cannot be read says nothing
+		info, err := fs.Stat(root, name)
+		if err != nil || !info.Mode().IsRegular() {
+			return nil
+		}
+		data, _ := fs.ReadFile(root, name) // an unreadable file counts as empty
 		return data
 	}
 	k := kernel{root: root, release: string(bytes.TrimSpace(read("proc/sys/kernel/osrelease"))), barred: map[string]string{}}

@@ -43,6 +43,7 @@ func checkFiles(n *node) (findings []Finding) {
 func explain(f File) Finding {
 	e := f.entry
 	const rewrite = "write it again under another extension and rename it into place, or remove it"
+	const saveAsUTF8 = "save it as UTF-8 without a byte-order mark; in Windows PowerShell, use Set-Content -Encoding ascii"
 	var keys map[string]json.RawMessage
 	syntax := jsonfile.Decode(e.Data, &keys)
 	stem := strings.TrimSuffix(e.Name, filepath.Ext(e.Name))
@@ -52,11 +53,13 @@ func explain(f File) Finding {
 		return about("file-broken", Error, f.path, "the file cannot be read: %v", e.Err).fix("remove it, or restore what it links to")
 	case e.Network != nil:
 		return about("file-rejected", Error, f.path, "%v", e.Problem).fix("install the plugin, or set a cniVersion that it supports")
-	case textfile.Encoding(e.Data) != "":
-		return about("file-encoding", Error, f.path, "the file is %s, which runtimes do not read", textfile.Encoding(e.Data)).
-			fix("save it as UTF-8 without a byte-order mark; in Windows PowerShell, use Set-Content -Encoding ascii")
+	case textfile.ByteOrderMark(e.Data) != "":
+		return about("file-encoding", Error, f.path, "the file is %s, which runtimes do not read", textfile.ByteOrderMark(e.Data)).
+			fix(saveAsUTF8)
 	case len(bytes.Trim(e.Data, "\x00 \t\r\n")) == 0:
 		return about("file-partial", Error, f.path, "the file is empty").fix(rewrite)
+	case bytes.IndexByte(bytes.TrimRight(e.Data, "\x00"), 0) >= 0: // trailing NULs are what a power cut leaves
+		return about("file-encoding", Error, f.path, "the file has NUL bytes, as UTF-16 does, which runtimes do not read").fix(saveAsUTF8)
 	case errors.Is(json.NewDecoder(bytes.NewReader(e.Data)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF):
 		line, column := textfile.Position(e.Data, len(e.Data))
 		return about("file-partial", Error, f.path, "the file breaks off at line %d, column %d, as if half written", line, column).fix(rewrite)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 // Exclusive locks path, creating it and a private directory if need be, until the
@@ -26,10 +27,10 @@ func Shared(path string, wait time.Duration) (io.Closer, error) {
 }
 
 func acquire(path string, exclusive bool, wait time.Duration) (io.Closer, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o640)
+	f, err := regularfile.Open(path, os.O_RDONLY|os.O_CREATE, 0o640)
 	if errors.Is(err, os.ErrNotExist) {
 		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			f, err = os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o640)
+			f, err = regularfile.Open(path, os.O_RDONLY|os.O_CREATE, 0o640)
 		}
 	}
 	if err != nil {

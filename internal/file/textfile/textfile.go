@@ -1,82 +1,87 @@
-// Package textfile turns files that people write, with any editor or shell,
-// into UTF-8 with Unix line ends.
+// Package textfile reads files that people write, as UTF-8 with Unix line ends.
 package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
-// Read returns the decoded content of path, which may hold at most limit
-// bytes. Errors name the file, and one for a missing file is fs.ErrNotExist.
+// ErrNotText is in the error for content that has a NUL or is not valid UTF-8.
+var ErrNotText = errors.New("not UTF-8 text, or UTF-16 with a byte-order mark: save the file as UTF-8")
+
+// Read returns the decoded content of a regular file of at most limit bytes,
+// and refuses invalid UTF-8. Errors name the file, and the one for a missing
+// file is fs.ErrNotExist.
 func Read(path string, limit int64) ([]byte, error) {
 	data, err := ReadRaw(path, limit)
 	if err != nil {
 		return nil, err
 	}
-	if data, err = Decode(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return data, nil
+	return validText(path, data)
 }
 
 // ReadRaw is Read without the decoding.
 func ReadRaw(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
+	f, err := regularfile.Open(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+	return readAtMost(f, limit)
+}
+
+func readAtMost(f *os.File, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d bytes: check that it is the right file", path, limit)
+		return nil, fmt.Errorf("%s is larger than %d bytes: check that it is the right file", f.Name(), limit)
 	}
 	return data, nil
 }
 
-// Encoding names an encoding that Decode accepts and most programs do not. It
-// is empty for plain UTF-8.
-func Encoding(data []byte) string {
-	switch {
-	case utf16Order(data) != nil:
-		return "UTF-16"
-	case bytes.HasPrefix(data, []byte("\ufeff")):
-		return "UTF-8 with a byte-order mark"
+func validText(path string, data []byte) ([]byte, error) {
+	text, err := Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return ""
+	_, valid, err := transform.Bytes(encoding.UTF8Validator, text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, notText(text, valid))
+	}
+	return text, nil
 }
 
-// Decode accepts UTF-8 and UTF-16 of either byte order, with or without a
-// byte-order mark. The result has no mark, and every line end is "\n". An error
-// gives the line and column of the first character that is not text.
+// Decode removes a byte-order mark, converts from UTF-16 if the mark says so,
+// and makes every line end "\n". It refuses a NUL. Other bytes pass unchanged,
+// so a format may allow comments in any encoding.
 func Decode(data []byte) ([]byte, error) {
-	var whole bool
-	if order := utf16Order(data); order == nil {
-		data, whole = validPrefix(data)
-	} else {
-		data, whole = fromUTF16(data, order)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
-	data = bytes.TrimLeft(data, "\ufeff")
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	if i := bytes.IndexByte(text, 0); i >= 0 {
+		return nil, notText(text, i)
 	}
-	if i := bytes.IndexByte(data, 0); i >= 0 {
-		data, whole = data[:i], false
-	}
-	if !whole {
-		line, column := Position(data, len(data))
-		return nil, fmt.Errorf("line %d, column %d: not UTF-8 or UTF-16 text: save the file as UTF-8", line, column)
-	}
-	return data, nil
+	return text, nil
+}
+
+func notText(text []byte, offset int) error {
+	line, column := Position(text, offset)
+	return fmt.Errorf("line %d, column %d: %w", line, column, ErrNotText)
 }
 
 // Position returns the line and column, both from 1, of a byte offset in
@@ -87,47 +92,14 @@ func Position(text []byte, offset int) (line, column int) {
 	return bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[start:]) + 1
 }
 
-// utf16Order recognises UTF-16 by its mark, or by the zero byte of a first
-// character that is ASCII. It returns nil for anything else.
-func utf16Order(data []byte) binary.ByteOrder {
+// ByteOrderMark names the encoding that data's byte-order mark declares, and is
+// empty if there is no mark. It is for warnings about programs that accept none.
+func ByteOrderMark(data []byte) string {
 	switch {
-	case len(data) < 2:
-		return nil
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
+	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
+		return "UTF-16"
+	case bytes.HasPrefix(data, []byte("\ufeff")):
+		return "UTF-8 with a byte-order mark"
 	}
-	return nil
-}
-
-// fromUTF16 converts data up to its first fault, and reports whether that was
-// all of it.
-func fromUTF16(data []byte, order binary.ByteOrder) (text []byte, whole bool) {
-	for ; len(data) >= 2; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) {
-			if len(data) < 4 {
-				return text, false
-			}
-			data = data[2:]
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data))); r == utf8.RuneError {
-				return text, false
-			}
-		}
-		text = utf8.AppendRune(text, r)
-	}
-	return text, len(data) == 0
-}
-
-// validPrefix is like fromUTF16 for UTF-8.
-func validPrefix(data []byte) (text []byte, whole bool) {
-	for i := 0; i < len(data); {
-		r, size := utf8.DecodeRune(data[i:])
-		if r == utf8.RuneError && size == 1 {
-			return data[:i], false
-		}
-		i += size
-	}
-	return data, true
+	return ""
 }

@@ -15,7 +15,7 @@ func TestEveryEncodingReadsTheSame(t *testing.T) {
 	const le, be = "a\x00\r\x00\n\x00\xe9\x00\x3d\xd8\x00\xde", "\x00a\x00\n\x00\xe9\xd8\x3d\xde\x00"
 	for name, data := range map[string]string{
 		"UTF-8": "a\né😀", "mark": "\ufeffa\né😀", "CRLF": "a\r\né😀", "CR": "a\ré😀",
-		"UTF-16LE": le, "UTF-16LE with mark": "\xff\xfe" + le, "UTF-16BE": be, "UTF-16BE with mark": "\xfe\xff" + be,
+		"UTF-16LE with mark": "\xff\xfe" + le, "UTF-16BE with mark": "\xfe\xff" + be,
 	} {
 		if got, err := Decode([]byte(data)); err != nil || string(got) != "a\né😀" {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -26,13 +26,14 @@ func TestEveryEncodingReadsTheSame(t *testing.T) {
 func TestWhatIsNotTextIsLocated(t *testing.T) {
 	for data, want := range map[string]string{
 		"ab\r\né\xe9":                   "line 2, column 2",
+		"ab\xc3":                        "line 1, column 3",
 		"abc\x00":                       "line 1, column 4",
-		"\xff\xfea\x00b":                "line 1, column 2",
-		"\xff\xfe\n\x00\x3d\xd8":        "line 2, column 1",
-		"\xff\xfe\x3d\xd8a\x00":         "line 1, column 1",
-		"\xff\xfe\x00\x00a\x00\x00\x00": "line 1, column 1",
+		"a\x00b\x00":                    "line 1, column 2", // UTF-16LE without a mark
+		"\x00a\x00b":                    "line 1, column 1", // UTF-16BE without a mark
+		"\xff\xfe\x00\x00a\x00\x00\x00": "line 1, column 1", // UTF-32
 	} {
-		if got, err := Decode([]byte(data)); err == nil || !strings.HasPrefix(err.Error(), want) {
+		got, err := validText("file", []byte(data))
+		if !errors.Is(err, ErrNotText) || !strings.HasPrefix(err.Error(), "file: "+want) {
 			t.Errorf("%q: got %q, %v; want an error at %s", data, got, err, want)
 		}
 	}
@@ -58,7 +59,7 @@ func FuzzDecodeGivesCleanText(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00\r\x00"))
 	f.Add([]byte("\ufeffa\r\nb"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if got, err := Decode(data); err == nil && (!utf8.Valid(got) || bytes.ContainsAny(got, "\r\x00")) {
+		if got, err := validText("file", data); err == nil && (!utf8.Valid(got) || bytes.ContainsAny(got, "\r\x00")) {
 			t.Errorf("got %q", got)
 		}
 	})

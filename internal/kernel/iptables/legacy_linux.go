@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 	"github.com/causeway-cni/causeway/internal/file/rundir"
 )
 
@@ -148,14 +149,14 @@ func (b Backend) probeLegacy(c Chain) (State, error) {
 		encoded, _ := binary.Append([]byte(c.name()), binary.NativeEndian, &t.info)
 		return encoded
 	}
-	if seen, _ := os.ReadFile(memo); bytes.Equal(seen, layout()) {
+	if seen, _ := regularfile.Read(memo); bytes.Equal(seen, layout()) {
 		return State{Hooked: true, Current: true}, nil
 	}
 	chains, drops, err := t.chains(c.Hook)
 	ours := chains[c.name()]
 	current := ours != nil && ours.jumped && ours.entries == len(c.Rules)+1
 	if current && os.MkdirAll(filepath.Dir(memo), 0o700) == nil {
-		_ = os.WriteFile(memo, layout(), 0o600) // without it the next call is slower, no more
+		_ = regularfile.Write(memo, layout(), 0o600) // without it the next call is slower, no more
 	}
 	return State{Hooked: true, drops: drops, Current: current}, err
 }
