@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,8 +39,8 @@ func newCall(args *skel.CmdArgs) (c *call, err error) {
 	if c.files, err = openFiles(); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(args.StdinData, &c.conf); err != nil {
-		return c, cnierr.Config("%s config: %w", PluginType, err)
+	if err := plugin.DecodeConfig(args.StdinData, &c.conf); err != nil {
+		return c, fmt.Errorf("%s config: %w", PluginType, err)
 	}
 	if c.local, err = peer.ParseLocal(c.conf.LocalCIDRs); err == nil && len(c.local) == 0 {
 		err = cnierr.Config("localCIDRs: missing: list this cluster's pod and service CIDRs")

@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/containernetworking/cni/pkg/types"
 	"github.com/containernetworking/cni/pkg/utils"
 	"go4.org/netipx"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/pkg/flannel"
 	"github.com/causeway-cni/causeway/pkg/lease"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -62,7 +62,7 @@ func Locate(config []byte) (lease.Location, error) {
 			DataDir string `json:"dataDir"`
 		} `json:"ipam"`
 	}
-	if err := decode(config, &raw); err != nil {
+	if err := plugin.DecodeConfig(config, &raw); err != nil {
 		return lease.Location{}, err
 	}
 	return locate(raw.Name, raw.IPAM.DataDir)
@@ -114,7 +114,7 @@ type config struct {
 
 func parseConfig(data []byte) (*config, error) {
 	var raw rawConfig
-	if err := decode(data, &raw); err != nil {
+	if err := plugin.DecodeConfig(data, &raw); err != nil {
 		return nil, err
 	}
 	if raw.IPAM == nil {
@@ -248,22 +248,4 @@ func parseRoutes(items []json.RawMessage) ([]*types.Route, error) {
 		routes = append(routes, route)
 	}
 	return routes, nil
-}
-
-// decode is json.Unmarshal with errors in the configuration's own terms.
-func decode(data []byte, into any) error {
-	err := json.Unmarshal(data, into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		key := strings.ReplaceAll(wrong.Field, "rawRange.", "")
-		kind := wrong.Type.Kind().String()
-		kind = strings.NewReplacer("slice", "list", "struct", "JSON object").Replace(kind)
-		if strings.HasSuffix(key, "anges") {
-			kind = `list of lists, such as [[{"subnet": "10.127.65.0/24"}]]`
-		}
-		return cnierr.Config("%s has a JSON %s in the wrong place: write a %s", key, wrong.Value, kind)
-	}
-	if err != nil {
-		return cnierr.Config("the configuration is not valid: %w", err)
-	}
-	return nil
 }

@@ -86,7 +86,7 @@ func Check(args *skel.CmdArgs) error {
 	var prev struct {
 		Result types100.Result `json:"prevResult"`
 	}
-	if err := decode(args.StdinData, &prev); err != nil {
+	if err := plugin.DecodeConfig(args.StdinData, &prev); err != nil {
 		return err
 	}
 	var held []netip.Addr
@@ -174,7 +174,7 @@ func usesRuntimeRanges(data []byte) bool {
 			IPRanges bool `json:"ipRanges"`
 		} `json:"capabilities"`
 	}
-	return decode(data, &conf) == nil && conf.Capabilities.IPRanges
+	return plugin.DecodeConfig(data, &conf) == nil && conf.Capabilities.IPRanges
 }
 
 // withStore calls use on the network's store, unless there is none.

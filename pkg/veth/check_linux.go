@@ -11,6 +11,7 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 )
 
 // Check is the CHECK verb: it compares the pod, the node and the lease with what
@@ -79,7 +80,7 @@ func (c *call) replan() (*attachment, *types100.Interface, error) {
 	var conf struct {
 		IPAM struct{ Routes []types.Route }
 	}
-	_ = decode(c.args.StdinData, &conf) // another IPAM plugin may mean something else by "routes"
+	_ = plugin.DecodeConfig(c.args.StdinData, &conf) // another IPAM plugin may mean something else by "routes"
 	for _, r := range c.previous.Routes {
 		if r == nil || !slices.ContainsFunc(a.addresses, func(own address) bool { return own.Gateway == toAddr(r.GW) }) {
 			continue

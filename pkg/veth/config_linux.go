@@ -3,7 +3,6 @@ package veth
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"net/netip"
 
 	"github.com/containernetworking/cni/pkg/types"
@@ -12,7 +11,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/cni/cniresult"
-	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
@@ -43,21 +42,9 @@ type config struct {
 	previous   *types100.Result
 }
 
-// decode leaves out an error's line and column, since a runtime rewrites the file.
-func decode(data []byte, into any) error {
-	if json.Unmarshal(data, into) == nil {
-		return nil
-	}
-	err := jsonfile.Decode(data, into)
-	if mistake, ok := errors.AsType[*jsonfile.Error](err); ok {
-		return cnierr.Config("%s", mistake.Problem)
-	}
-	return cnierr.Config("read the config: %w", err)
-}
-
 func parseIdentity(data []byte) (identity, error) {
 	var id identity
-	if err := decode(data, &id); err != nil {
+	if err := plugin.DecodeConfig(data, &id); err != nil {
 		return id, err
 	}
 	if utils.ValidateNetworkName(id.Name) != nil {
@@ -80,7 +67,7 @@ func parseConfig(data []byte) (*config, error) {
 		NonMasqueradeCIDRs []string         `json:"nonMasqueradeCIDRs"`
 		PrevResult         *json.RawMessage `json:"prevResult"`
 	}
-	if err := decode(data, &raw); err != nil {
+	if err := plugin.DecodeConfig(data, &raw); err != nil {
 		return nil, err
 	}
 	backend := cmp.Or(raw.IPMasqBackend, backendNFTables)

@@ -9,8 +9,7 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"go4.org/netipx"
 
-	"github.com/causeway-cni/causeway/internal/cni/cnierr"
-	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
@@ -24,8 +23,8 @@ func (n *Node) check(args *skel.CmdArgs) error {
 	var prev struct {
 		Result types100.Result `json:"prevResult"`
 	}
-	if err := jsonfile.Decode(args.StdinData, &prev); err != nil {
-		return cnierr.Config("prevResult: %w", err)
+	if err := plugin.DecodeConfig(args.StdinData, &prev); err != nil {
+		return err
 	}
 	p, err := n.load(args.StdinData, 0)
 	if err != nil {

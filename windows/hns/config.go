@@ -10,7 +10,7 @@ import (
 	"github.com/containernetworking/cni/pkg/utils"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
-	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/pkg/flannel"
 	"github.com/causeway-cni/causeway/pkg/peer"
@@ -27,8 +27,8 @@ type identity struct {
 }
 
 func parseIdentity(data []byte) (id identity, err error) {
-	if err := jsonfile.Decode(data, &id); err != nil {
-		return id, cnierr.Config("%w", err)
+	if err := plugin.DecodeConfig(data, &id); err != nil {
+		return id, err
 	}
 	return id, checkName(id.Name)
 }
@@ -89,8 +89,8 @@ type config struct {
 
 func parseConfig(data []byte) (*config, error) {
 	var raw rawConfig
-	if err := jsonfile.Decode(data, &raw); err != nil {
-		return nil, cnierr.Config("%w", err)
+	if err := plugin.DecodeConfig(data, &raw); err != nil {
+		return nil, err
 	}
 	c := &config{
 		Source: raw.Source, networkName: raw.Network, loopbackDSR: raw.LoopbackDSR,

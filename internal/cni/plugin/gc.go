@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	"github.com/containernetworking/cni/pkg/types"
-
-	"github.com/causeway-cni/causeway/internal/cni/cnierr"
-	"github.com/causeway-cni/causeway/internal/file/jsonfile"
 )
 
 // ValidAttachments returns what the config of a GC call says to keep.
@@ -15,8 +12,8 @@ func ValidAttachments(conf []byte) ([]types.GCAttachment, error) {
 		Valid []types.GCAttachment `json:"cni.dev/valid-attachments"`
 		Draft []types.GCAttachment `json:"cni.dev/attachments"` // the key's name in the first text of CNI 1.1
 	}
-	if err := jsonfile.Decode(conf, &lists); err != nil {
-		return nil, cnierr.Config("%w", err)
+	if err := DecodeConfig(conf, &lists); err != nil {
+		return nil, err
 	}
 	return slices.Concat(lists.Valid, lists.Draft), nil
 }

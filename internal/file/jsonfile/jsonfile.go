@@ -47,11 +47,7 @@ func decode(data []byte, v any, strict reflect.Type) error {
 		return err
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		key := wrong.Field
-		if key == "" {
-			key = "the top level"
-		}
-		return errorAt(data, int(wrong.Offset)-1, "%s has a JSON %s: write %s", key, wrong.Value, describe(wrong.Type))
+		return errorAt(data, int(wrong.Offset)-1, "%s", explainMismatch(reflect.TypeOf(v), wrong))
 	}
 	return err
 }
@@ -70,18 +66,4 @@ func hint(data []byte, at int) string {
 		return " (use plain double quotes and plain spaces)"
 	}
 	return ""
-}
-
-func describe(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string in double quotes"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list in square brackets"
-	case reflect.Struct, reflect.Map:
-		return "an object in braces"
-	}
-	return "a whole number without quotes"
 }
