@@ -19,6 +19,7 @@ import (
 	"go4.org/netipx"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cniresult"
 	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/pkg/lease"
 )
@@ -83,6 +84,9 @@ func Check(args *skel.CmdArgs) error {
 	if err != nil {
 		return err
 	}
+	if err := cniresult.CheckPrevious(args.StdinData); err != nil {
+		return err
+	}
 	var prev struct {
 		Result types100.Result `json:"prevResult"`
 	}
@@ -112,11 +116,8 @@ func Check(args *skel.CmdArgs) error {
 func addrsOf(result *types100.Result, ifName string) []netip.Addr {
 	var addrs []netip.Addr
 	for _, ip := range result.IPs {
-		if ip == nil {
-			continue
-		}
 		if i := ip.Interface; i != nil && *i >= 0 && *i < len(result.Interfaces) {
-			if link := result.Interfaces[*i]; link != nil && link.Name != ifName {
+			if result.Interfaces[*i].Name != ifName {
 				continue
 			}
 		}

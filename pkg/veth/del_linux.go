@@ -83,9 +83,7 @@ func ofNetwork(conf []byte) func(netip.Prefix) bool {
 		}
 		if c.previous != nil {
 			for _, ip := range c.previous.IPs {
-				if ip != nil {
-					known = append(known, toPrefix(&ip.Address).Masked())
-				}
+				known = append(known, toPrefix(&ip.Address).Masked())
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"go4.org/netipx"
 
+	"github.com/causeway-cni/causeway/internal/cni/cniresult"
 	"github.com/causeway-cni/causeway/internal/cni/plugin"
 	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
@@ -18,6 +19,9 @@ import (
 func (n *Node) check(args *skel.CmdArgs) error {
 	namespace, err := parseNamespace(args.Netns)
 	if err != nil {
+		return err
+	}
+	if err := cniresult.CheckPrevious(args.StdinData); err != nil {
 		return err
 	}
 	var prev struct {
@@ -40,9 +44,6 @@ func (n *Node) check(args *skel.CmdArgs) error {
 	}
 	addr := endpoints[0].Addr
 	for _, ip := range prev.Result.IPs {
-		if ip == nil {
-			continue
-		}
 		if given, _ := netipx.FromStdIP(ip.Address.IP); p.subnet.Prefix.Contains(given) {
 			addr = given
 			break

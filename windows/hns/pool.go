@@ -5,15 +5,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"os"
 	"path/filepath"
 
 	"github.com/containernetworking/cni/pkg/invoke"
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/containernetworking/cni/pkg/types"
 	types100 "github.com/containernetworking/cni/pkg/types/100"
+	"github.com/containernetworking/cni/pkg/version"
 	"go4.org/netipx"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cniresult"
 	"github.com/causeway-cni/causeway/pkg/ipam"
 	"github.com/causeway-cni/causeway/pkg/lease"
 )
@@ -68,11 +71,16 @@ func (p pool) add(taken map[netip.Addr]bool) (*types100.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := invoke.ExecPluginWithResult(context.Background(), path, p.args.StdinData, p.env("ADD"), nil)
+	out, err := (&invoke.RawExec{Stderr: os.Stderr}).ExecPlugin(context.Background(), path, p.args.StdinData, p.env("ADD").AsEnv())
 	if err != nil {
 		return nil, fmt.Errorf("IPAM plugin %s: %w", p.plugin, err)
 	}
-	return types100.GetResult(result)
+	cniVersion, _ := new(version.ConfigDecoder).Decode(p.args.StdinData) // the config has been decoded before
+	result, err := cniresult.Parse(cniVersion, out)
+	if err != nil {
+		return nil, fmt.Errorf("IPAM plugin %s: read its result %q: %w", p.plugin, out, err)
+	}
+	return result, nil
 }
 
 // run calls a verb that has no result.

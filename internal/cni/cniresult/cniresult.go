@@ -17,16 +17,26 @@ import (
 
 func isCurrent(version string) bool { return version == "1.0.0" || version == "1.1.0" }
 
-// Parse takes a result that names no version to be of the given one.
+// Parse decodes a result. It assumes the given version if the result names none.
+// The lists of the returned result hold no nil pointers.
 func Parse(version string, data []byte) (*types100.Result, error) {
-	result := &types100.Result{}
-	err := json.Unmarshal(data, result)
-	if result.CNIVersion = cmp.Or(result.CNIVersion, version); err != nil || isCurrent(result.CNIVersion) {
-		return result, err
+	if err := checkLists(data); err != nil {
+		return nil, err
+	}
+	var result *types100.Result
+	if err := json.Unmarshal(data, &result); err != nil {
+		return nil, err
+	}
+	if result == nil {
+		return nil, errors.New("it is null, not a JSON object")
+	}
+	result.CNIVersion = cmp.Or(result.CNIVersion, version)
+	if isCurrent(result.CNIVersion) {
+		return result, nil
 	}
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(data, &fields) != nil || fields == nil {
-		return nil, errors.New("it is not a JSON object")
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return nil, err
 	}
 	fields["cniVersion"], _ = json.Marshal(result.CNIVersion)
 	data, _ = json.Marshal(fields)

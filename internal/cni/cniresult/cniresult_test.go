@@ -48,7 +48,7 @@ func TestParseTakesTheOldestFormAndRefusesAnUnknownOne(t *testing.T) {
 	if result, err := Parse("0.2.0", []byte(`{"ip4": {"ip": "10.0.0.2/24"}}`)); err != nil || len(result.IPs) != 1 {
 		t.Errorf("got %v, %v", result, err)
 	}
-	for _, text := range []string{`{"cniVersion": "9.0.0"}`, `[]`, `{"ips": [{"address": "x"}]}`} {
+	for _, text := range []string{`{"cniVersion": "9.0.0"}`, `[]`, `null`, `{"cniVersion": "0.2.0", "ip4": {"ip": "10.0.0.2/24", "routes": [null]}}`, `{"ips": [{"address": "x"}]}`} {
 		if _, err := Parse("1.0.0", []byte(text)); err == nil {
 			t.Errorf("%s was taken", text)
 		}

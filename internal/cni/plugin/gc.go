@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/containernetworking/cni/pkg/types"
+
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 )
 
 // ValidAttachments returns what the config of a GC call says to keep.
@@ -15,5 +17,12 @@ func ValidAttachments(conf []byte) ([]types.GCAttachment, error) {
 	if err := DecodeConfig(conf, &lists); err != nil {
 		return nil, err
 	}
-	return slices.Concat(lists.Valid, lists.Draft), nil
+	kept := slices.Concat(lists.Valid, lists.Draft)
+	for i, a := range kept {
+		// Such an entry matches nothing, so GC would remove the pod that it stood for.
+		if a.ContainerID == "" || a.IfName == "" {
+			return nil, cnierr.Config(`cni.dev/valid-attachments[%d] is null or incomplete: give its "containerID" and "ifname"`, i)
+		}
+	}
+	return kept, nil
 }

@@ -1,12 +1,14 @@
 package plugin
 
 import (
+	"cmp"
 	"os"
 	"runtime"
 
 	"github.com/containernetworking/cni/pkg/skel"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/cni/cniresult"
 	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
@@ -16,7 +18,7 @@ func checkInput(verb string, args *skel.CmdArgs) error {
 	netnsErr := checkNetNS(args.Netns)
 	switch verb {
 	case "ADD", "CHECK":
-		return netnsErr
+		return cmp.Or(netnsErr, cniresult.CheckPrevious(args.StdinData))
 	case "DEL":
 		if netnsErr != nil {
 			// Treat the namespace as gone. Otherwise skel opens the path after the
