@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/causeway-cni/causeway/internal/file/filelock"
+	"github.com/causeway-cni/causeway/internal/file/realpath"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
@@ -67,7 +69,7 @@ func (e *peerEdit) locate() (err error) {
 	case e.peersFile == "":
 		e.peersFile = config.PeersFile
 	}
-	if e.peersFile == config.PeersFile {
+	if sameFile(e.peersFile, config.PeersFile) {
 		e.network = config.Network
 	}
 	if e.local == nil {
@@ -79,24 +81,51 @@ func (e *peerEdit) locate() (err error) {
 // edit replaces the file's peers with what change makes of them. A file that
 // does not exist has none.
 func (e *peerEdit) edit(change func([]peer.Spec) ([]peer.Spec, error)) error {
-	if !e.dryRun {
-		if err := os.MkdirAll(filepath.Dir(e.peersFile), 0o755); err != nil {
-			return err
-		}
-		lock, err := filelock.Exclusive(e.peersFile+".lock", 10*time.Second)
-		if err != nil {
-			return err
-		}
-		defer lock.Close()
+	if e.dryRun {
+		_, err := changedPeers(e.peersFile, change)
+		return err
 	}
-	specs, err := peer.ReadFile(e.peersFile)
+	if err := regularfile.Check(e.peersFile); err != nil {
+		return err
+	}
+	// Every name of the file must lead to the same lock.
+	path, err := realpath.Resolve(e.peersFile)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	lock, err := filelock.Exclusive(path+".lock", 10*time.Second)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	specs, err := changedPeers(path, change)
+	if err != nil {
+		return err
+	}
+	return peer.WriteFile(path, specs)
+}
+
+func changedPeers(path string, change func([]peer.Spec) ([]peer.Spec, error)) ([]peer.Spec, error) {
+	specs, err := peer.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
-	if specs, err = change(specs); err != nil || e.dryRun {
-		return err
+	return change(specs)
+}
+
+// sameFile reports whether two paths name one file, which need not exist.
+func sameFile(a, b string) bool {
+	resolve := func(path string) string {
+		if resolved, err := realpath.Resolve(path); err == nil {
+			path = resolved
+		}
+		absolute, _ := filepath.Abs(path) // it fails only without a working directory
+		return absolute
 	}
-	return peer.WriteFile(e.peersFile, specs)
+	return resolve(a) == resolve(b)
 }
 
 func (e *peerEdit) done(w io.Writer) {

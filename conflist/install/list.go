@@ -93,7 +93,9 @@ func (l *list) render() []byte {
 	keys["name"], keys["plugins"] = encode(l.name), encode(configs)
 	var text bytes.Buffer
 	_ = json.Indent(&text, encode(keys), "", "  ") // just encoded
-	return append(text.Bytes(), '\n')
+	text.WriteByte('\n')
+	// A runtime replaces invalid UTF-8 in the primary's file, and conflist.Load refuses it.
+	return []byte(string(bytes.Runes(text.Bytes())))
 }
 
 func (l *list) isMultus() bool {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"runtime"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/containernetworking/cni/pkg/utils"
 
@@ -54,6 +55,10 @@ func (o Options) validate(system string) error {
 	switch {
 	case len(modes) != 1:
 		return errors.New("give exactly one of --subnet, --flannel and --chain")
+	case !utf8.ValidString(o.PeersFile):
+		return fmt.Errorf("--peers-file %q: a conflist can name only a path that is UTF-8: rename the file", o.PeersFile)
+	case !utf8.ValidString(o.SubnetFile):
+		return fmt.Errorf("--subnet-file %q: a conflist can name only a path that is UTF-8: rename the file", o.SubnetFile)
 	case o.Chain && windows:
 		return errors.New("--chain: Windows has no remap plugin to chain: use --flannel")
 	case o.Chain && (o.Name != "" || o.MTU != 0 || o.NoMasquerade || len(o.NonMasqueradeCIDRs) > 0):

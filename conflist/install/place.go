@@ -65,6 +65,9 @@ func (p *plan) place(o Options, found *contents, l *list, bins programs) error {
 		return err
 	}
 	data := l.render()
+	if err := checkReadable(p.file, data); err != nil {
+		return err
+	}
 	if err := verify(o.Runtime, bins, found, arranged, conflist.File{Name: p.file, Data: data}, l.name); err != nil {
 		return err
 	}

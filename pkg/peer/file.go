@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 	"github.com/causeway-cni/causeway/internal/file/jsonfile"
+	"github.com/causeway-cni/causeway/internal/file/realpath"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 	"github.com/causeway-cni/causeway/internal/file/textfile"
 )
 
@@ -49,20 +50,42 @@ func readFile(path string, read func(path string, limit int64) ([]byte, error)) 
 }
 
 // WriteFile replaces the peers of a peers file at once, or makes the file. It
-// keeps the file's mode and its "$schema", and follows a symbolic link.
+// keeps the file's mode and its "$schema", and follows a symbolic link. It
+// refuses to write more than ReadFile accepts.
 func WriteFile(path string, specs []Spec) error {
+	path, err := realpath.Resolve(path)
+	if err != nil {
+		return err
+	}
 	var old file
 	mode := fs.FileMode(0o644)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
 	if info, err := os.Stat(path); err == nil {
+		if !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is %w: name another peers file", path, regularfile.ErrNotRegular)
+		}
+		mode = info.Mode().Perm()
 		data, _ := textfile.Read(path, maxFileSize)
-		mode, _ = info.Mode().Perm(), json.Unmarshal(data, &old) // a broken file has nothing to keep
+		_ = json.Unmarshal(data, &old) // a broken file has nothing to keep
 	}
-	data, err := json.MarshalIndent(file{old.Schema, fileVersion, append([]Spec{}, specs...)}, "", "  ")
+	data, err := file{old.Schema, fileVersion, append([]Spec{}, specs...)}.encode()
 	if err != nil {
-		return fmt.Errorf("encode %s: %w", path, err)
+		return fmt.Errorf("%s is unchanged: %w", path, err)
 	}
-	return atomicfile.Write(path, append(data, '\n'), mode)
+	return atomicfile.Write(path, data, mode)
+}
+
+// encode indents the file, unless that would take it over the size limit.
+func (f file) encode() ([]byte, error) {
+	data, err := json.MarshalIndent(f, "", "  ")
+	if err == nil && len(data) >= maxFileSize {
+		data, err = json.Marshal(f)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data = append(data, '\n')
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("the peers need %d bytes, more than the limit of %d: remove peers or endpoints", len(data), maxFileSize)
+	}
+	return data, nil
 }
