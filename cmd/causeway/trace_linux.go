@@ -21,7 +21,8 @@ func traceCommand() *cobra.Command {
 		Use:   "trace ADDRESS",
 		Short: "Find out why a mapped address can or cannot be reached",
 		Long: "Follow a mapped address through translation, route and endpoint, and ping it from this node.\n" +
-			"The verdict is healthy, and the exit status 0, only if a full-sized ping came back through the translation.",
+			"The verdict is healthy, and the exit status 0, only if a full-sized ping came back through the translation.\n" +
+			"A silent address takes up to 10 times --timeout, and on WireGuard 6 s more to listen for handshakes.",
 		Example: "  causeway trace 10.71.8.225",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,6 +51,6 @@ func traceCommand() *cobra.Command {
 	}
 	source.register(cmd)
 	out.register(cmd)
-	cmd.Flags().DurationVar(&wait, "timeout", time.Second, "how long to wait for each probe")
+	cmd.Flags().DurationVar(&wait, "timeout", time.Second, "how long to wait for the answer to each packet")
 	return cmd
 }

@@ -9,14 +9,26 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
-// Exclusive locks path, creating it and a private directory if need be, until the
-// result is closed. If it is still held after wait, the error has the CNI code "try again".
+// retryWait is the wait for a lock that is known to be stuck.
+const retryWait = 100 * time.Millisecond
+
+// stuck has the paths of the locks on which this process has timed out, and that
+// have not been free since.
+var stuck sync.Map
+
+// Exclusive locks path until the result is closed. It creates the file and a
+// private directory if they are missing. If the lock is still held after wait,
+// the error has the CNI code "try again".
+//
+// After such a timeout, further calls fail promptly until the holder lets go. An
+// ADD and its rollback therefore share one wait, the one that the error states.
 func Exclusive(path string, wait time.Duration) (io.Closer, error) {
 	return acquire(path, true, wait)
 }
@@ -27,36 +39,46 @@ func Shared(path string, wait time.Duration) (io.Closer, error) {
 }
 
 func acquire(path string, exclusive bool, wait time.Duration) (io.Closer, error) {
-	f, err := regularfile.Open(path, os.O_RDONLY|os.O_CREATE, 0o640)
-	if errors.Is(err, os.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			f, err = regularfile.Open(path, os.O_RDONLY|os.O_CREATE, 0o640)
-		}
-	}
+	f, err := open(path)
 	if err != nil {
 		return nil, cnierr.IO("open lock: %w", err)
 	}
 	if lock(f, exclusive, false) == nil {
 		return f, nil
 	}
+	timeout := wait
+	if _, isStuck := stuck.Load(path); isStuck {
+		timeout = min(wait, retryWait)
+	}
 	// Waiting in the kernel hands the lock over at once, which polling would not.
-	done := make(chan struct{})
-	go func() {
-		err = lock(f, exclusive, true)
-		close(done)
-	}()
+	locked := make(chan error, 1)
+	go func() { locked <- lock(f, exclusive, true) }()
 	select {
-	case <-done:
+	case err := <-locked:
 		if err != nil {
 			f.Close()
 			return nil, fmt.Errorf("lock %s: %w", path, err)
 		}
 		return f, nil
-	case <-time.After(wait):
+	case <-time.After(timeout):
+		// The system call cannot be cancelled, so release the lock when it returns.
+		stuck.Store(path, true)
 		go func() {
-			<-done
+			<-locked
+			stuck.Delete(path)
 			f.Close()
 		}()
 		return nil, cnierr.TryAgain("%s is still locked after %s: find the process that has it open, and end it if it is stuck", path, wait)
 	}
+}
+
+func open(path string) (*os.File, error) {
+	f, err := regularfile.Open(path, os.O_RDONLY|os.O_CREATE, 0o640)
+	if !errors.Is(err, os.ErrNotExist) {
+		return f, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	return regularfile.Open(path, os.O_RDONLY|os.O_CREATE, 0o640)
 }
