@@ -44,7 +44,7 @@ func Parse(local []netip.Prefix, specs []Spec) ([]Peer, error) {
 
 // blame completes an error that starts with one of the peer's keys.
 func blame(i int, name string, err error) error {
-	return cnierr.Config("peer %.253q: peers[%d].%w", name, i, err)
+	return cnierr.Config("%w", cnierr.PeerError{Name: name, Index: i, Err: err})
 }
 
 func parsePeer(local []netip.Prefix, spec Spec) (Peer, error) {

@@ -64,21 +64,29 @@ func Add(args *skel.CmdArgs) error {
 		if earlier != nil && c.pair.hostEnd == earlier {
 			return err
 		}
-		undo := c.node.DeleteLink(c.pair.hostEnd)
-		if undo == nil {
-			undo = c.allocator().del(args)
-		}
-		if undo != nil && undo.Error() != err.Error() {
+		if undo := c.rollBack(err); undo != nil {
 			return fmt.Errorf("%w; undoing the ADD failed too: %s", err, undo.Error())
 		}
 		return err
 	})
 }
 
+// rollBack removes the link and the lease of an ADD that failed with cause.
+func (c *call) rollBack(cause error) error {
+	if err := c.node.DeleteLink(c.pair.hostEnd); err != nil {
+		return err
+	}
+	err := c.allocator().del(c.args)
+	if _, fromIPAM := errors.AsType[cnierr.IPAMError](cause); fromIPAM && cnierr.Code(err) == cnierr.Code(cause) {
+		return nil // IPAM's DEL failed as its ADD did, which is reported already
+	}
+	return err
+}
+
 func (c *call) add() (*types100.Result, error) {
 	leased, err := c.allocator().add(c.args)
 	if err != nil {
-		return nil, err
+		return nil, cnierr.IPAMError{Err: err}
 	}
 	a, err := c.plan(leased)
 	if err != nil {

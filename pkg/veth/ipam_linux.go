@@ -6,6 +6,7 @@ import (
 	"github.com/containernetworking/cni/pkg/skel"
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/pkg/ipam"
 )
 
@@ -43,6 +44,9 @@ type inProcess struct{}
 
 func (inProcess) pool(conf []byte) (pool, error) {
 	layout, err := ipam.Describe(conf)
+	if err != nil {
+		return pool{}, cnierr.IPAMError{Err: err}
+	}
 	var p pool
 	for _, s := range layout.Subnets {
 		p.segments = append(p.segments, newSegment(s.Prefix, s.Gateway))
@@ -53,7 +57,7 @@ func (inProcess) pool(conf []byte) (pool, error) {
 	if layout.Flannel != nil {
 		p.cluster, p.mtu = layout.Flannel.Networks, layout.Flannel.MTU
 	}
-	return p, err
+	return p, nil
 }
 
 func (inProcess) add(args *skel.CmdArgs) (*types100.Result, error) {

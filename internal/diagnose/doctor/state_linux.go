@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
-	"github.com/causeway-cni/causeway/pkg/ipam"
 	"github.com/causeway-cni/causeway/pkg/remap"
 	"github.com/causeway-cni/causeway/pkg/veth"
 )
@@ -65,7 +65,7 @@ func vethState(network *conflist.Network) ([]string, []Finding) {
 	if err == nil {
 		return drift, nil
 	}
-	if _, own := ipam.Describe(p.Config); own != nil && own.Error() == err.Error() {
+	if _, fromIPAM := errors.AsType[cnierr.IPAMError](err); fromIPAM {
 		return nil, nil // checkAddresses has it
 	}
 	if cnierr.IsConfig(err) {

@@ -9,12 +9,12 @@ import (
 	"net/netip"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -126,21 +126,16 @@ func (c Cluster) check(entries []*Entry, candidate int) error {
 	return reword(err, entries[candidate].Spec.Name)
 }
 
-var placeInFile = regexp.MustCompile(`^peer "([^"]*)": peers\[\d+\]\.`)
-
 // reword gives an error about a peers file the paths of the resource.
 func reword(err error, name string) error {
-	if err == nil {
-		return nil
-	}
-	m := placeInFile.FindStringSubmatch(err.Error())
+	mistake, ok := errors.AsType[cnierr.PeerError](err)
 	switch {
-	case m == nil:
+	case !ok:
 		return err
-	case m[1] == name:
-		return errors.New("spec." + err.Error()[len(m[0]):])
+	case mistake.Name == name:
+		return fmt.Errorf("spec.%w", mistake.Err)
 	}
-	return fmt.Errorf("it clashes with the Peer %q, whose spec.%s", m[1], err.Error()[len(m[0]):])
+	return fmt.Errorf("it clashes with the Peer %q, whose spec.%w", mistake.Name, mistake.Err)
 }
 
 func (c Cluster) clearOfNodes(spec api.PeerSpec) error {
