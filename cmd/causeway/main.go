@@ -62,7 +62,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "causeway: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return 2
 	}
-	fmt.Fprintf(stderr, "causeway: %v\n", err)
+	fmt.Fprintf(stderr, "causeway: %v\n", explainPermission(err, cmd.CommandPath()))
 	return 1
 }
 

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -25,6 +27,9 @@ func poolsSection(network *conflist.Network) (*section, error) {
 		Fault string      `json:"fault,omitempty"`
 	}
 	pools, err := ipam.Admin{Config: config}.Pools()
+	if errors.Is(err, fs.ErrPermission) { // the plugin runs as root, so this is no fault of the pool
+		return nil, err
+	}
 	status.Pools = append([]ipam.Pool{}, pools...)
 	if err != nil {
 		status.Fault = err.Error()
