@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/windows/hns"
 )
 
@@ -38,7 +37,7 @@ func applyCommand() *cobra.Command {
 }
 
 func (f *routeFlags) run(cmd *cobra.Command, _ []string) error {
-	report, err := f.change(hns.NewNode(hnsapi.Local{}))
+	report, err := f.change(hns.NewNode(hns.LocalService()))
 	if err != nil {
 		return err
 	}

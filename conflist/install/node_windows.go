@@ -3,7 +3,6 @@ package install
 import (
 	"fmt"
 
-	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/windows/hns"
 )
 
@@ -11,7 +10,7 @@ import (
 // and each endpoint goes with its pod.
 func removeNodeState(networks []string, dryRun bool) (removed []string, inUse bool, err error) {
 	for _, name := range networks {
-		report, err := hns.NewNode(hnsapi.Local{}).Remove(name, dryRun)
+		report, err := hns.NewNode(hns.LocalService()).Remove(name, dryRun)
 		if err != nil {
 			return removed, false, err
 		}

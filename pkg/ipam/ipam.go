@@ -3,7 +3,8 @@
 // are gone. Interface plugins may call it in their own process.
 //
 // Each verb takes the configuration of the calling plugin, whole, and must be
-// called from the node's network namespace.
+// called from the node's network namespace. To read an error's CNI code, use
+// errors.As with the CNI library's *types.Error.
 package ipam
 
 import (

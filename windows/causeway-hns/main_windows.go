@@ -4,8 +4,7 @@ package main
 
 import (
 	"github.com/causeway-cni/causeway/internal/cni/plugin"
-	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/windows/hns"
 )
 
-func main() { plugin.Main(hns.PluginType, hns.NewNode(hnsapi.Local{}).Verbs()) }
+func main() { plugin.Main(hns.PluginType, hns.NewNode(hns.LocalService()).Verbs()) }

@@ -32,8 +32,12 @@ type Node struct {
 	stateDir string
 }
 
+// Service is a machine's Host Networking Service. On Windows, LocalService
+// returns the real one.
+type Service = hnsapi.Service
+
 // NewNode returns the node that service belongs to.
-func NewNode(service hnsapi.Service) *Node {
+func NewNode(service Service) *Node {
 	return &Node{hns: service, patience: 6 * time.Second, stateDir: rundir.Root()}
 }
 

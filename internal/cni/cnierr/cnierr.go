@@ -19,6 +19,16 @@ type coded struct {
 
 func (e coded) Unwrap() error { return e.error }
 
+// As lets errors.As find a *types.Error, which is how skel and callers outside
+// this module read the code.
+func (e coded) As(target any) bool {
+	reported, ok := target.(**types.Error)
+	if ok {
+		*reported = types.NewError(e.code, e.Error(), "")
+	}
+	return ok
+}
+
 // Config reports an invalid network configuration (code 7). The message
 // should name the key, its value and the fix.
 func Config(format string, args ...any) error {
@@ -53,11 +63,8 @@ func NotAvailable(format string, args ...any) error {
 // Code returns the outermost code in err's chain, be it ours or that of a
 // delegated plugin, and 999 if there is none.
 func Code(err error) uint {
-	if ours, ok := errors.AsType[coded](err); ok {
-		return ours.code
-	}
-	if theirs, ok := errors.AsType[*types.Error](err); ok {
-		return theirs.Code
+	if reported, ok := errors.AsType[*types.Error](err); ok {
+		return reported.Code
 	}
 	return types.ErrInternal
 }

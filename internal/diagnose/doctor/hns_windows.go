@@ -3,7 +3,6 @@ package doctor
 import (
 	"os"
 
-	"github.com/causeway-cni/causeway/internal/hnsapi"
 	"github.com/causeway-cni/causeway/pkg/flannel"
 	"github.com/causeway-cni/causeway/windows/hns"
 )
@@ -21,7 +20,7 @@ func checkHNS(n *node) (findings []Finding) {
 	if config == nil && noConf != nil && noLease != nil {
 		return nil
 	}
-	for _, f := range hns.NewNode(hnsapi.Local{}).Diagnose(config, flannelNetConf) {
+	for _, f := range hns.NewNode(hns.LocalService()).Diagnose(config, flannelNetConf) {
 		severity := Error
 		if f.Warning {
 			severity = Warning
