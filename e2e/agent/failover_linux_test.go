@@ -155,4 +155,11 @@ func (w *world) testFailover(t *testing.T) {
 		heal()
 		await(t, w.healthy)
 	})
+	t.Run("agents are alive whether or not they have read the cluster", func(t *testing.T) {
+		for _, n := range w.east.nodes {
+			if _, err := n.get("127.0.0.1:9651", "/healthz"); err != nil {
+				t.Error(err)
+			}
+		}
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -14,14 +15,21 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+const (
+	component      = "causeway-agent" // the name of the Lease, and the source of Events
+	requestTimeout = 10 * time.Second // of calls to the API server
 )
 
 // newManager uses a static REST mapper in place of discovery, so the agent can start
@@ -51,6 +59,24 @@ func newManager(config *rest.Config, o Options, log logr.Logger) (manager.Manage
 			},
 		},
 	})
+}
+
+// newEventRecorder sends Events in the background until ctx ends.
+func newEventRecorder(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, node string) (record.EventRecorder, error) {
+	core, err := coreclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: core.Events("")})
+	return broadcaster.NewRecorder(scheme, corev1.EventSource{Component: component, Host: node}), nil
+}
+
+// listPeers returns the cache's own objects, which must not be changed.
+func listPeers(ctx context.Context, cache client.Reader) ([]api.Peer, error) {
+	var list api.PeerList
+	err := cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	return list.Items, err
 }
 
 // trimNode keeps the informer from holding images, conditions and annotations,
@@ -87,42 +113,42 @@ func trimReport(object any) (any, error) {
 	return object, nil
 }
 
-// watchCluster returns a function that waits until all has been read, or ctx has ended.
-func (a *agent) watchCluster(ctx context.Context, c cache.Cache) (func() bool, error) {
+// watchCluster has the informers wake the loops, and sets a.synced once they have read everything.
+func (a *agent) watchCluster(ctx context.Context, c cache.Cache) error {
 	handlers := map[client.Object]func(object any, exists bool){
 		&corev1.Node{}:   a.onNode,
-		&corev1.Secret{}: func(any, bool) { a.peersWake.raise() },
-		&api.Peer{}:      func(any, bool) { a.peersWake.raise(); a.statusWake.raise() },
+		&corev1.Secret{}: func(any, bool) { a.peersWake.Raise() },
+		&api.Peer{}:      func(any, bool) { a.peersWake.Raise(); a.statusWake.Raise() },
 	}
-	if a.Chain { // otherwise a gateway's source follows from its pod CIDR
+	if a.options.Chain { // otherwise a gateway's source follows from its pod CIDR
 		handlers[&api.NodeReport{}] = a.onReport
 	}
-	if a.Egress {
-		wake := func(any, bool) { a.egressWake.raise(); a.allocateWake.raise() }
+	if a.options.Egress {
+		wake := func(any, bool) { a.egressWake.Raise(); a.allocateWake.Raise() }
 		handlers[&corev1.Namespace{}], handlers[&api.EgressPool{}] = wake, wake
 	}
 	var synced []toolscache.InformerSynced
 	for kind, handle := range handlers {
 		informer, err := c.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		registration, err := informer.AddEventHandler(eventHandler(handle))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		synced = append(synced, registration.HasSynced)
 	}
-	return func() bool {
+	go func() {
 		if !toolscache.WaitForCacheSync(ctx.Done(), synced...) {
-			return false
+			return
 		}
 		a.log.Info("Read the cluster", "nodes", a.nodes.size())
-		a.synced.Store(true)
-		a.nodes.routesWake.raise()
-		a.peersWake.raise()
-		return true
-	}, nil
+		close(a.synced)
+		a.nodeWake.Raise()
+		a.peersWake.Raise()
+	}()
+	return nil
 }
 
 func eventHandler(handle func(object any, exists bool)) toolscache.ResourceEventHandler {

@@ -1,14 +1,25 @@
 // Package agent drives Causeway from Kubernetes. It writes the files that an
 // operator would, and runs the same plan and apply.
 //
-// Informers only keep a picture of the cluster. Loops, each of which goes on while
-// the API server is down, make the node match it:
+// Informers only fill a cache. Loops, all run by package loop and all counted by
+// /healthz, do the work. These start at once, and need no API server:
 //
-//	node    the conflist, the veth plugin's state and the routes to other nodes
-//	peers   the peers file, in the order that package failover chooses
-//	egress  the egress addresses that this node holds, and its pods' way to the others
-//	report  this node's NodeReport
-//	status  each Peer's and EgressPool's status, on the one node that holds the lease
+//	prober         pings gateways, endpoints and other nodes
+//	failover       chooses each peer's gateway and endpoint from the pings
+//	node           the conflist, the veth plugin's state and the routes to other nodes
+//	peers          the peers file, in the order that failover chooses
+//	route-watch    wakes the loops when a device, address, route or routing rule changes
+//	nftables-watch wakes them when a table, chain or rule of ours is deleted
+//
+// These start once the cluster has been read, and go on if the API server goes down:
+//
+//	egress         the egress addresses that this node holds, and its pods' routes to the others
+//	doctor         the checks of causeway doctor
+//	report         composes this node's NodeReport
+//	report-writer  writes it
+//	election       campaigns for the Lease
+//	peer-status    each Peer's status, on the node that holds the Lease
+//	egress-status  each EgressPool's allocation and status, on that node too
 //
 // docs/kubernetes.md describes the result.
 package agent

@@ -2,50 +2,62 @@ package agent
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // doctorLoop runs the checks of causeway doctor on the node.
-type doctorLoop struct{ findings atomic.Pointer[[]api.Finding] }
+type doctorLoop struct {
+	discovery    conflist.Discovery
+	resyncPeriod func() time.Duration
 
-// latest repeats the findings of the last report until it has its own, so that a
-// restart does not make a node look healthy. Their codes are in lower case.
-func (c *doctorLoop) latest(last *api.NodeReport) []api.Finding {
-	if findings := c.findings.Load(); findings != nil {
-		return *findings
-	}
-	if last == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(last.Status.Findings), func(f api.Finding) bool { return f.Code != strings.ToLower(f.Code) })
+	findings atomic.Pointer[[]api.Finding] // nil until there is a result
+	last     map[api.Finding]bool          // what the last run found
 }
 
-// run reports only what two runs in a row find, since a run may catch the agent
+func (l *doctorLoop) loop() loop.Loop {
+	return loop.Loop{Name: "doctor", Pass: l.pass, StartDelay: 2 * time.Second, Resync: l.untilNextRun}
+}
+
+func (l *doctorLoop) untilNextRun() time.Duration {
+	if len(l.last) > 0 {
+		return 5 * l.resyncPeriod()
+	}
+	return 60 * l.resyncPeriod()
+}
+
+// pass reports only what two runs in a row find, since a run may catch the agent
 // in the middle of a change.
-func (c *doctorLoop) run(ctx context.Context, a *agent) {
-	var last map[api.Finding]bool
-	for wait := 2 * time.Second; pause(ctx, wait); {
-		found, lasting := map[api.Finding]bool{}, []api.Finding{}
-		for _, f := range doctor.Run(doctor.Options{Discovery: a.Discovery}).Findings {
-			finding := api.Finding{Code: f.ID, Message: strings.TrimPrefix(f.File+": ", ": ") + f.Message + strings.TrimSuffix(": "+f.Fix, ": ")}
-			if f.Severity != doctor.Error {
-				continue
-			}
-			if found[finding] = true; last[finding] {
-				lasting = append(lasting, finding)
-			}
+func (l *doctorLoop) pass(context.Context) error {
+	found, lasting := map[api.Finding]bool{}, []api.Finding{}
+	for _, f := range doctor.Run(doctor.Options{Discovery: l.discovery}).Findings {
+		if f.Severity != doctor.Error {
+			continue
 		}
-		if last != nil || len(found) == 0 {
-			c.findings.Store(&lasting)
+		finding := api.Finding{Code: f.ID, Message: f.Message}
+		if f.File != "" {
+			finding.Message = f.File + ": " + finding.Message
 		}
-		if last, wait = found, 60*a.resyncPeriod(); len(found) > 0 {
-			wait = 5 * a.resyncPeriod()
+		if f.Fix != "" {
+			finding.Message += ": " + f.Fix
+		}
+		found[finding] = true
+		if l.last[finding] {
+			lasting = append(lasting, finding)
 		}
 	}
+	if l.last != nil || len(found) == 0 {
+		l.findings.Store(&lasting)
+	}
+	l.last = found
+	return nil
 }
+
+// isDoctorFinding relies on the doctor's IDs being in lower case, which the agent's own codes are not.
+func isDoctorFinding(f api.Finding) bool { return f.Code == strings.ToLower(f.Code) }

@@ -10,12 +10,15 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/causeway-cni/causeway/internal/agent/gossip"
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/egress"
 	"github.com/causeway-cni/causeway/internal/kube/api"
@@ -29,18 +32,26 @@ const announcements, announceEvery = 4, 400 * time.Millisecond
 
 // egressLoop keeps this node's part in egress, from the cache and the gossip.
 type egressLoop struct {
-	*agent
-	group  *gossip.Group
-	joined struct { // how
-		addr netip.Addr
-		key  []byte
-	}
-	since, started time.Time // of the group, and of the first plan
+	options      Options
+	clock        clock.PassiveClock
+	log          logr.Logger
+	health       *health
+	repairs      repairLog
+	cache        client.Reader
+	nodes        *nodeCache
+	prober       *ping.Prober
+	gossip       *gossipSession
+	resyncPeriod func() time.Duration
+	applied      *atomic.Pointer[appliedState]
+	egressStates *atomic.Pointer[map[string]nodeState]
+	egressReport *atomic.Pointer[api.EgressReport]
 
+	woken    bool // the cluster or the kernel has changed since the last pass
 	snapshot egressSnapshot
-	read     time.Time
+	read     time.Time            // when the snapshot was taken
 	states   map[string]nodeState // of the eligible nodes
 	plan     *egress.Plan         // as last applied
+	started  time.Time            // when the first plan was applied
 	hosted   []netip.Addr
 
 	unannounced int
@@ -51,18 +62,22 @@ type egressLoop struct {
 type egressSnapshot struct {
 	pools      []api.EgressPool
 	namespaces []pools.Namespace // that have opted in, oldest first
-	plain      []string
-	nodes      []pools.Node
+	plain      []string          // the namespaces that have not
+	nodes      []pools.Node      // that can hold an address
 	byName     map[string]*nodeInfo
 }
 
-type nodeState struct{ running, alive bool }
+// nodeState is the liveness of a node that may hold an egress address.
+type nodeState struct {
+	running bool // its agent is in the gossip
+	alive   bool // its agent is in the gossip, or the node answers ping
+}
 
-// egressSnapshot reads the pools from reader, and the rest from the cache.
-func (a *agent) egressSnapshot(ctx context.Context, reader client.Reader) (p egressSnapshot, all []corev1.Namespace, err error) {
+// readEgressSnapshot reads the pools from poolReader, and the rest from the caches.
+func readEgressSnapshot(ctx context.Context, poolReader, cache client.Reader, nodes *nodeCache) (p egressSnapshot, all []corev1.Namespace, err error) {
 	var resources api.EgressPoolList
 	var namespaces corev1.NamespaceList
-	if err := errors.Join(reader.List(ctx, &resources), a.client.List(ctx, &namespaces)); err != nil {
+	if err := errors.Join(poolReader.List(ctx, &resources), cache.List(ctx, &namespaces)); err != nil {
 		return p, nil, err
 	}
 	slices.SortFunc(namespaces.Items, func(a, b corev1.Namespace) int {
@@ -75,9 +90,7 @@ func (a *agent) egressSnapshot(ctx context.Context, reader client.Reader) (p egr
 			p.plain = append(p.plain, n.Name)
 		}
 	}
-	a.nodes.mu.Lock()
-	p.pools, p.byName = resources.Items, maps.Clone(a.nodes.byName)
-	a.nodes.mu.Unlock()
+	p.pools, p.byName = resources.Items, nodes.all()
 	for name, m := range p.byName {
 		if m.labels[corev1.LabelOSStable] != "windows" && len(m.Addrs) > 0 {
 			p.nodes = append(p.nodes, pools.Node{Name: name, Labels: m.labels})
@@ -86,68 +99,65 @@ func (a *agent) egressSnapshot(ctx context.Context, reader client.Reader) (p egr
 	return p, namespaces.Items, nil
 }
 
-func (l *egressLoop) run(ctx context.Context) {
-	defer func() {
-		if l.group != nil {
-			l.group.Close()
-		}
-	}()
-	for woken := true; ; {
-		l.pass(ctx, woken)
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.egressWake:
-			woken = true
-			time.Sleep(settle / 2)
-		case <-time.After(ping.Tick / 2):
-			woken = false
-		}
+// loop polls the nodes' liveness twice for each ping. It has no least interval and no
+// backoff, which would delay the move of an address. A failure is retried at the next resync.
+func (l *egressLoop) loop(wake loop.Signal) loop.Loop {
+	noteWake := func(context.Context) bool {
+		l.woken = true
+		return true
+	}
+	return loop.Loop{
+		Name: "egress", Pass: l.pass, Resync: loop.Every(ping.Tick / 2),
+		Triggers: []loop.Trigger{{Signal: wake, Handle: noteWake, Delay: settleDelay / 2}},
 	}
 }
 
 // pass is cheap unless the cluster, the kernel or a node's state may have changed.
-func (l *egressLoop) pass(ctx context.Context, woken bool) {
-	due := woken || time.Since(l.read) >= l.resyncPeriod()
+func (l *egressLoop) pass(ctx context.Context) error {
+	due := l.woken || l.clock.Since(l.read) >= l.resyncPeriod()
+	l.woken = false
 	if due {
 		l.health.note(api.FindingGossip, l.refresh(ctx))
 	}
 	states, known := l.liveness()
 	if !known || l.applied.Load() == nil { // the node stays as the last run left it
-		return
+		return nil
 	}
 	moved := !maps.Equal(states, l.states)
-	if l.states = states; due || moved || l.plan == nil {
+	l.states = states
+	if due || moved || l.plan == nil {
 		l.egressStates.Store(&states)
 		l.apply(moved)
 	}
-	if l.unannounced > 0 && time.Since(l.announced) >= announceEvery {
-		l.unannounced, l.announced = l.unannounced-1, time.Now()
+	if l.unannounced > 0 && l.clock.Since(l.announced) >= announceEvery {
+		l.unannounced, l.announced = l.unannounced-1, l.clock.Now()
 		if err := egress.Announce(l.hosted); err != nil {
 			l.log.Error(err, "Could not announce egress addresses")
 		}
 	}
+	return nil
 }
 
 // refresh reads the cache, and keeps the gossip and the pings on the eligible nodes.
 func (l *egressLoop) refresh(ctx context.Context) error {
-	snapshot, _, err := l.egressSnapshot(ctx, l.client)
-	if l.read = time.Now(); err != nil {
+	snapshot, _, err := readEgressSnapshot(ctx, l.cache, l.cache, l.nodes)
+	l.read = l.clock.Now()
+	if err != nil {
 		return err
 	}
 	l.snapshot = snapshot
-	self := snapshot.byName[l.NodeName]
+	self := snapshot.byName[l.options.NodeName]
 	if self == nil || len(self.Addrs) == 0 {
-		return l.noNode()
+		return noNodeError(l.options.NodeName)
 	}
 	err = l.join(ctx, self.Addrs[0])
 	states, targets := map[string]nodeState{}, map[ping.Target]time.Duration{}
 	for _, name := range pools.Eligible(snapshot.pools, snapshot.nodes) {
-		if states[name] = l.states[name]; name != l.NodeName {
+		states[name] = l.states[name]
+		if name != l.options.NodeName {
 			addr := snapshot.byName[name].Addrs[0]
-			if targets[ping.Target{To: addr}] = l.resyncPeriod() / 5; l.group != nil {
-				l.group.Invite(name, addr)
-			}
+			targets[ping.Target{To: addr}] = l.resyncPeriod() / 5
+			l.gossip.invite(name, addr)
 		}
 	}
 	l.states = states
@@ -158,23 +168,15 @@ func (l *egressLoop) refresh(ctx context.Context) error {
 	return err
 }
 
-func (l *egressLoop) join(ctx context.Context, addr netip.Addr) (err error) {
+func (l *egressLoop) join(ctx context.Context, addr netip.Addr) error {
 	var secret corev1.Secret
-	_ = l.client.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: api.EgressSecret}, &secret) // the cache fails only if it is absent
+	_ = l.cache.Get(ctx, client.ObjectKey{Namespace: l.options.Namespace, Name: api.EgressSecret}, &secret) // the cache fails only if it is absent
 	key := bytes.TrimSpace(secret.Data[api.EgressKey])
 	if len(key) < 16 { // a group that has formed goes on with its key
 		return fmt.Errorf("the Secret %s/%s has no entry %q of 16 bytes or more, so no address can fail over: create it with `kubectl create secret generic %[2]s -n %[1]s --from-literal=%[3]s=$(openssl rand -hex 32)`",
-			l.Namespace, api.EgressSecret, api.EgressKey)
+			l.options.Namespace, api.EgressSecret, api.EgressKey)
 	}
-	if l.group != nil && addr == l.joined.addr && bytes.Equal(key, l.joined.key) {
-		return nil
-	}
-	if l.group != nil {
-		l.group.Close()
-	}
-	l.group, err = gossip.Start(l.NodeName, netip.AddrPortFrom(addr, l.EgressPort), key)
-	l.joined.addr, l.joined.key, l.since = addr, key, time.Now()
-	return err
+	return l.gossip.join(l.options.NodeName, netip.AddrPortFrom(addr, l.options.EgressPort), key, l.clock.Now())
 }
 
 // liveness is not known until a new group has had the time to form.
@@ -183,42 +185,43 @@ func (l *egressLoop) liveness() (states map[string]nodeState, known bool) {
 	states, known = make(map[string]nodeState, len(l.states)), l.snapshot.byName != nil
 	for name := range l.states {
 		m := l.snapshot.byName[name]
-		if name != l.NodeName && (m == nil || len(m.Addrs) == 0) { // refresh keeps the names while our own Node is missing
+		if name != l.options.NodeName && (m == nil || len(m.Addrs) == 0) { // refresh keeps the names while our own Node is missing
 			continue
 		}
-		running := l.group != nil && l.group.Has(name)
-		pinged := name == l.NodeName || l.prober.State(ping.Target{To: m.Addrs[0]}) != ping.Down
-		states[name], known = nodeState{running, running || pinged}, known && (running || time.Since(l.since) > forming)
+		running := l.gossip.has(name)
+		pinged := name == l.options.NodeName || l.prober.State(ping.Target{To: m.Addrs[0]}) != ping.Down
+		states[name], known = nodeState{running, running || pinged}, known && (running || l.clock.Since(l.gossip.joinedAt) > forming)
 	}
 	return states, known
 }
 
 func (l *egressLoop) apply(moved bool) {
 	if l.plan == nil {
-		l.started = time.Now()
+		l.started = l.clock.Now()
 	}
 	plan := l.compose()
-	plan.Adopt = time.Since(l.started) < time.Minute // the runtime may be slow to load the new conflist
+	plan.Adopt = l.clock.Since(l.started) < time.Minute // the runtime may be slow to load the new conflist
 	same := l.plan != nil && reflect.DeepEqual(plan, *l.plan)
 	outcome, err := egress.Apply(plan)
 	if same && err == nil && !moved {
-		l.repaired("egress", outcome.Changes)
+		l.repairs.record("egress", outcome.Changes)
 	}
 	// After a partition two nodes have answered for an address, and the neighbours may have either.
 	if moved || len(outcome.Changes) > 0 {
 		l.unannounced, l.announced = announcements, time.Time{}
 	}
 	l.plan, l.hosted = &plan, outcome.Hosted
-	inUse, failure := egress.InUse(l.ClusterCIDRs)
+	inUse, failure := egress.InUse(l.options.ClusterCIDRs)
 	l.health.note(api.FindingEgress, errors.Join(err, failure))
-	l.egressReport.Store(&api.EgressReport{Port: int32(l.EgressPort), Hosted: texts(outcome.Hosted), InUse: texts(inUse)})
+	l.egressReport.Store(&api.EgressReport{Port: int32(l.options.EgressPort), Hosted: texts(outcome.Hosted), InUse: texts(inUse)})
 }
 
 func (l *egressLoop) compose() egress.Plan {
-	p := egress.Plan{Self: l.NodeName, Cluster: l.ClusterCIDRs, Exempt: l.inside(), Plain: l.snapshot.plain, Nodes: map[string][]netip.Prefix{}}
-	self := pools.Node{Name: l.NodeName}
+	p := egress.Plan{Self: l.options.NodeName, Cluster: l.options.ClusterCIDRs, Exempt: insideCIDRs(l.options, l.applied.Load()), Plain: l.snapshot.plain, Nodes: map[string][]netip.Prefix{}}
+	self := pools.Node{Name: l.options.NodeName}
 	for name, m := range l.snapshot.byName {
-		if p.Nodes[name] = m.PodCIDRs; name == l.NodeName {
+		p.Nodes[name] = m.PodCIDRs
+		if name == l.options.NodeName {
 			self.Labels = m.labels
 		}
 		for _, addr := range slices.Concat(m.Addrs, m.external) {
@@ -233,17 +236,7 @@ func (l *egressLoop) compose() egress.Plan {
 	return p
 }
 
-// inside returns the pod, service and mapped CIDRs.
-func (a *agent) inside() []netip.Prefix {
-	cidrs := a.local()
-	if now := a.applied.Load(); now != nil {
-		for _, e := range now.entries {
-			for _, n := range e.Spec.Networks {
-				if cidr, err := prefix.Parse(cmp.Or(n.Mapped, n.Remote)); err == nil {
-					cidrs = append(cidrs, cidr)
-				}
-			}
-		}
-	}
-	return cidrs
+// insideCIDRs returns the pod, service and mapped CIDRs.
+func insideCIDRs(o Options, applied *appliedState) []netip.Prefix {
+	return append(o.local(), applied.mappedCIDRs()...)
 }

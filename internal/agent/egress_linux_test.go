@@ -4,8 +4,10 @@ import (
 	"context"
 	"testing"
 
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 )
 
@@ -17,7 +19,8 @@ func (emptyCache) List(context.Context, client.ObjectList, ...client.ListOption)
 func TestEgressForgetsNodesThatLeaveWhileItsOwnNodeIsGone(t *testing.T) {
 	o := Options{NodeName: "self"}
 	l := &egressLoop{
-		agent:  &agent{Options: o, client: emptyCache{}, prober: &ping.Prober{}, nodes: newNodeCache(o, newSignal(), newSignal())},
+		options: o, clock: clock.RealClock{}, cache: emptyCache{}, prober: &ping.Prober{}, gossip: &gossipSession{},
+		nodes:  newNodeCache(o, loop.NewSignal(), loop.NewSignal()),
 		states: map[string]nodeState{"self": {}, "stays": {}, "deleted": {}, "unaddressed": {}},
 	}
 	l.nodes.set("stays", testNode("stays", "", "192.0.2.2"))

@@ -10,51 +10,72 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/pools"
 )
 
-// leadEgress allocates addresses, and writes the pools' and namespaces' status,
-// while this node holds the lease.
-func (l *statusLoop) leadEgress(ctx context.Context) {
-	for lastLogged := ""; ; {
-		if err := l.allocate(ctx); err != nil && ctx.Err() == nil && err.Error() != lastLogged {
-			l.log.Error(err, "Could not write the status of egress")
-			lastLogged = err.Error()
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.allocateWake:
-			time.Sleep(settle)
-		case <-time.After(l.resyncPeriod()):
-		}
+// egressStatusLoop allocates addresses, and writes the pools' and namespaces' status,
+// while this node holds the Lease.
+type egressStatusLoop struct {
+	options      Options
+	failures     errorLog
+	client       client.Client
+	apiServer    client.Reader
+	events       record.EventRecorder
+	nodes        *nodeCache
+	resyncPeriod func() time.Duration
+	applied      *atomic.Pointer[appliedState]
+	egressStates *atomic.Pointer[map[string]nodeState]
+	currentTerm  func() context.Context
+	wake         loop.Signal
+}
+
+func (l *egressStatusLoop) loop() loop.Loop {
+	return loop.Loop{
+		Name: "egress-status", Pass: l.pass, Triggers: []loop.Trigger{{Signal: l.wake, Delay: settleDelay}},
+		Resync: whileLeading(l.currentTerm, l.resyncPeriod), MinInterval: settleDelay,
+		Backoff: loop.Backoff{First: time.Second / 2, Max: 2 * time.Second},
 	}
+}
+
+func (l *egressStatusLoop) pass(context.Context) error {
+	term := l.currentTerm()
+	if term == nil {
+		return nil
+	}
+	err := l.allocate(term)
+	if term.Err() == nil {
+		l.failures.record(err)
+	}
+	return err
 }
 
 // allocate reads the pools from the API server, not the cache, and writes each by its resourceVersion,
 // so no address is given twice even if two nodes think that they lead.
-func (l *statusLoop) allocate(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+func (l *egressStatusLoop) allocate(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	states := l.egressStates.Load()
-	snapshot, namespaces, err := l.egressSnapshot(ctx, l.client)
+	snapshot, namespaces, err := readEgressSnapshot(ctx, l.client, l.client, l.nodes)
 	if err == nil && len(snapshot.pools) > 0 {
-		snapshot, namespaces, err = l.egressSnapshot(ctx, l.reader)
+		snapshot, namespaces, err = readEgressSnapshot(ctx, l.apiServer, l.client, l.nodes)
 	}
 	if err != nil || states == nil {
 		return err
 	}
 	cluster := pools.Cluster{
-		Pools: snapshot.pools, Namespaces: snapshot.namespaces, Nodes: snapshot.nodes, Inside: l.inside(), InUse: l.nodes.addresses(),
+		Pools: snapshot.pools, Namespaces: snapshot.namespaces, Nodes: snapshot.nodes, Inside: insideCIDRs(l.options, l.applied.Load()), InUse: l.nodes.addresses(),
 		Running: func(node string) bool { return (*states)[node].running },
 	}
 	hosts, err := l.readHolders(ctx, &cluster, *states)
@@ -69,7 +90,8 @@ func (l *statusLoop) allocate(ctx context.Context) error {
 		status := poolStatus(a, hosts)
 		failure := l.writePool(ctx, a.Pool, status)
 		for _, n := range status.Namespaces {
-			if conditions[n.Name] = namespaceCondition(n); failure != nil {
+			conditions[n.Name] = namespaceCondition(n)
+			if failure != nil {
 				conditions[n.Name] = corev1.NamespaceCondition{} // the namespace keeps its condition until the pool's status is written
 			}
 		}
@@ -80,11 +102,11 @@ func (l *statusLoop) allocate(ctx context.Context) error {
 
 // readHolders returns the live nodes that report each address, and adds to the
 // cluster what the eligible nodes say is in use.
-func (l *statusLoop) readHolders(ctx context.Context, c *pools.Cluster, states map[string]nodeState) (map[string][]string, error) {
+func (l *egressStatusLoop) readHolders(ctx context.Context, c *pools.Cluster, states map[string]nodeState) (map[string][]string, error) {
 	hosts := map[string][]string{}
 	for _, node := range pools.Eligible(c.Pools, c.Nodes) {
 		var report api.NodeReport
-		if err := l.reader.Get(ctx, client.ObjectKey{Name: node}, &report); client.IgnoreNotFound(err) != nil {
+		if err := l.apiServer.Get(ctx, client.ObjectKey{Name: node}, &report); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		state, watched := states[node]
@@ -115,7 +137,8 @@ func poolStatus(a pools.Allocation, hosts map[string][]string) api.EgressPoolSta
 	}
 	var refused, unallocated, unhosted string
 	if a.Refused != nil {
-		if refused = a.Refused.Error(); a.Accepted != nil {
+		refused = a.Refused.Error()
+		if a.Accepted != nil {
 			refused += ". The last valid spec stays in force"
 		}
 	}
@@ -153,7 +176,7 @@ func notHosted(a api.EgressAddress) string {
 	return fmt.Sprintf("%s is not hosted: neither %s nor another live node of the site %q holds it", a.Address, a.Home, a.Site)
 }
 
-func (l *statusLoop) writePool(ctx context.Context, pool api.EgressPool, status api.EgressPoolStatus) error {
+func (l *egressStatusLoop) writePool(ctx context.Context, pool api.EgressPool, status api.EgressPoolStatus) error {
 	if reflect.DeepEqual(status, pool.Status) {
 		return nil
 	}
@@ -179,7 +202,8 @@ func namespaceCondition(n api.EgressNamespace) corev1.NamespaceCondition {
 	}
 	var addresses []string
 	for _, a := range n.Addresses {
-		if addresses = append(addresses, a.Address+" ("+a.Site+")"); a.HostedBy == "" {
+		addresses = append(addresses, a.Address+" ("+a.Site+")")
+		if a.HostedBy == "" {
 			c.Reason, c.Message = "NotHosted", notHosted(a)
 			return c
 		}
@@ -191,7 +215,7 @@ func namespaceCondition(n api.EgressNamespace) corev1.NamespaceCondition {
 // writeNamespaces takes the condition off a namespace that wanted lacks, and leaves
 // alone one for which it has the zero condition. It writes only so many at a time,
 // so that the pools' status never waits long.
-func (l *statusLoop) writeNamespaces(ctx context.Context, all []corev1.Namespace, wanted map[string]corev1.NamespaceCondition) (err error) {
+func (l *egressStatusLoop) writeNamespaces(ctx context.Context, all []corev1.Namespace, wanted map[string]corev1.NamespaceCondition) (err error) {
 	const most = 100
 	written := 0
 	for _, n := range all {
@@ -200,11 +224,13 @@ func (l *statusLoop) writeNamespaces(ctx context.Context, all []corev1.Namespace
 		if i := slices.IndexFunc(n.Status.Conditions, func(c corev1.NamespaceCondition) bool { return c.Type == api.EgressCondition }); i >= 0 {
 			have = n.Status.Conditions[i]
 		}
-		if want.LastTransitionTime = have.LastTransitionTime; want == have || opted && want.Type == "" {
+		want.LastTransitionTime = have.LastTransitionTime
+		if want == have || opted && want.Type == "" {
 			continue
 		}
-		if written++; written > most {
-			l.allocateWake.raise()
+		written++
+		if written > most {
+			l.wake.Raise()
 			break
 		}
 		if want.Status != have.Status {
@@ -216,7 +242,8 @@ func (l *statusLoop) writeNamespaces(ctx context.Context, all []corev1.Namespace
 		}
 		patch := client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil, `{"status": {"conditions": [%s]}}`, condition))
 		failure := l.client.Status().Patch(ctx, &n, patch)
-		if err = cmp.Or(err, client.IgnoreNotFound(failure)); failure == nil && want.Reason == "NotAllocated" {
+		err = cmp.Or(err, client.IgnoreNotFound(failure))
+		if failure == nil && want.Reason == "NotAllocated" {
 			l.events.Event(&n, corev1.EventTypeWarning, "EgressNotAllocated", want.Message)
 		}
 	}

@@ -21,8 +21,9 @@ type health struct {
 
 	mu       sync.Mutex
 	outcomes map[string]error
-	busy     map[string]time.Time // since when, for each loop that is in a pass
 }
+
+func newHealth(log logr.Logger) *health { return &health{log: log, outcomes: map[string]error{}} }
 
 // note logs an outcome only when it differs from the last.
 func (h *health) note(code string, err error) {
@@ -35,33 +36,6 @@ func (h *health) note(code string, err error) {
 		h.log.Info("A problem has ended", "code", code)
 	}
 	h.outcomes[code] = err
-}
-
-// stuckAfter is far longer than any wait for a lock or a program.
-const stuckAfter = 5 * time.Minute
-
-// begin marks the start of a loop's pass, and returns what marks its end.
-func (h *health) begin(loop string) (end func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.busy[loop] = time.Now()
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		delete(h.busy, loop)
-	}
-}
-
-// alive fails only for what a restart would repair, so never for the API server.
-func (h *health) alive() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for loop, since := range h.busy {
-		if time.Since(since) > stuckAfter {
-			return fmt.Errorf("the %s loop has been in one pass since %s", loop, since.Format(time.RFC3339))
-		}
-	}
-	return nil
 }
 
 func (h *health) findings() []api.Finding {
@@ -80,10 +54,10 @@ func (h *health) findings() []api.Finding {
 // down does not count: it is no reason to halt a rollout.
 func (a *agent) ready() error {
 	jobs := []string{api.FindingNode, api.FindingRoutes, api.FindingInstall, api.FindingPeers}
-	if a.Chain {
+	if a.options.Chain {
 		jobs = jobs[2:]
 	}
-	if a.Egress && a.synced.Load() && a.egressReport.Load() == nil {
+	if a.options.Egress && a.synced.isSet() && a.egressReport.Load() == nil {
 		return errors.New("egress: not yet applied")
 	}
 	a.health.mu.Lock()
@@ -92,7 +66,7 @@ func (a *agent) ready() error {
 		switch err, done := a.health.outcomes[code]; {
 		case err != nil:
 			return err
-		case !done && !a.synced.Load():
+		case !done && !a.synced.isSet():
 			return errors.New("the agent has not yet read the cluster from the API server")
 		case !done:
 			return fmt.Errorf("%s: not yet applied", code)
@@ -101,9 +75,23 @@ func (a *agent) ready() error {
 	return nil
 }
 
-// serveHealth answers the kubelet's probes until it is closed. A failure
-// says why.
-func serveHealth(address string, alive, ready func() error) (*http.Server, error) {
+func listenForProbes(address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--health-address: %w", err)
+	}
+	return listener, nil
+}
+
+// serveProbes answers the kubelet's probes until the server is closed.
+func serveProbes(listener net.Listener, alive, ready func() error) *http.Server {
+	server := &http.Server{Handler: probeHandler(alive, ready), ReadHeaderTimeout: 10 * time.Second}
+	go server.Serve(listener) //nolint:errcheck // it ends when it is closed
+	return server
+}
+
+// probeHandler serves /healthz and /readyz. A failure says why.
+func probeHandler(alive, ready func() error) http.Handler {
 	mux := http.NewServeMux()
 	for path, check := range map[string]func() error{"/healthz": alive, "/readyz": ready} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
@@ -114,11 +102,5 @@ func serveHealth(address string, alive, ready func() error) (*http.Server, error
 			fmt.Fprintln(w, "ok")
 		})
 	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("--health-address: %w", err)
-	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go server.Serve(listener) //nolint:errcheck // it ends when it is closed
-	return server, nil
+	return mux
 }

@@ -22,7 +22,7 @@ import (
 func (l *peersLoop) syncKeys(ctx context.Context) (changed bool) {
 	wanted, problems := map[string]bool{}, map[string]error{}
 	for _, e := range l.Entries {
-		if e.Spec.WireGuard == nil || !l.holds(e) {
+		if e.Spec.WireGuard == nil || !holdsLink(l.options.NodeName, e) {
 			continue
 		}
 		secret, file := e.Accepted.WireGuard.PrivateKeySecret, e.Spec.WireGuard.PrivateKeyFile
@@ -35,7 +35,7 @@ func (l *peersLoop) syncKeys(ctx context.Context) (changed bool) {
 		}
 		wanted[file], problems[secret] = err == nil, err
 	}
-	files, _ := filepath.Glob(filepath.Join(l.keyDir(), "*.key"))
+	files, _ := filepath.Glob(filepath.Join(l.options.keyDir(), "*.key"))
 	for _, file := range files {
 		if !wanted[file] && os.Remove(file) == nil {
 			changed = true
@@ -46,22 +46,22 @@ func (l *peersLoop) syncKeys(ctx context.Context) (changed bool) {
 }
 
 // readKey returns this node's key from a Secret. Its errors never quote the Secret's data.
-func (a *agent) readKey(ctx context.Context, name string) ([]byte, error) {
+func (l *peersLoop) readKey(ctx context.Context, name string) ([]byte, error) {
 	var secret corev1.Secret
-	if err := a.client.Get(ctx, client.ObjectKey{Namespace: a.Namespace, Name: name}, &secret); err != nil {
-		return nil, fmt.Errorf("spec.wireguard.privateKeySecret: %w: create it in the namespace %s, with the type Opaque", err, a.Namespace)
+	if err := l.cache.Get(ctx, client.ObjectKey{Namespace: l.options.Namespace, Name: name}, &secret); err != nil {
+		return nil, fmt.Errorf("spec.wireguard.privateKeySecret: %w: create it in the namespace %s, with the type Opaque", err, l.options.Namespace)
 	}
-	for _, entry := range []string{a.NodeName, api.DefaultKeyEntry} {
+	for _, entry := range []string{l.options.NodeName, api.DefaultKeyEntry} {
 		if data, ok := secret.Data[entry]; ok {
 			text, _ := textfile.Decode(data) // what it cannot decode is no key either
 			key, err := wgtypes.ParseKey(strings.TrimSpace(string(text)))
 			if err != nil {
-				return nil, fmt.Errorf("the entry %q of the Secret %s/%s is not a WireGuard key: put the output of `wg genkey` there", entry, a.Namespace, name)
+				return nil, fmt.Errorf("the entry %q of the Secret %s/%s is not a WireGuard key: put the output of `wg genkey` there", entry, l.options.Namespace, name)
 			}
 			return []byte(key.String() + "\n"), nil
 		}
 	}
-	return nil, fmt.Errorf("the Secret %s/%s has neither the entry %q nor %q: add one, with the output of `wg genkey`", a.Namespace, name, a.NodeName, api.DefaultKeyEntry)
+	return nil, fmt.Errorf("the Secret %s/%s has neither the entry %q nor %q: add one, with the output of `wg genkey`", l.options.Namespace, name, l.options.NodeName, api.DefaultKeyEntry)
 }
 
 // publicKey returns "" if file holds no key.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
@@ -22,21 +21,22 @@ var (
 
 // metrics are the node's report as gauges, and two counters.
 type metrics struct {
-	agent              *agent
+	ready              func() error
+	clusterSize        func() int
 	report             atomic.Pointer[api.NodeStatus]
 	failovers, repairs *prometheus.CounterVec
 }
 
-func newMetrics(a *agent) *metrics {
+func newMetrics(ready func() error, clusterSize func() int) *metrics {
 	m := &metrics{
-		agent:     a,
-		failovers: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "causeway_failovers_total", Help: "Moves of traffic to another gateway or endpoint."}, []string{"peer"}),
-		repairs:   prometheus.NewCounterVec(prometheus.CounterOpts{Name: "causeway_repairs_total", Help: "Times that something of Causeway's was found missing or changed."}, []string{"part"}),
+		ready:       ready,
+		clusterSize: clusterSize,
+		failovers:   prometheus.NewCounterVec(prometheus.CounterOpts{Name: "causeway_failovers_total", Help: "Moves of traffic to another gateway or endpoint."}, []string{"peer"}),
+		repairs:     prometheus.NewCounterVec(prometheus.CounterOpts{Name: "causeway_repairs_total", Help: "Times that something of Causeway's was found missing or changed."}, []string{"part"}),
 	}
 	for _, part := range []string{"routes", "veth", "peers"} {
 		m.repairs.WithLabelValues(part)
 	}
-	crmetrics.Registry.MustRegister(m, m.failovers, m.repairs)
 	return m
 }
 
@@ -51,8 +51,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
 	}
 	one := map[bool]int{true: 1}
-	gauge(readyMetric, one[m.agent.ready() == nil])
-	gauge(nodesMetric, m.agent.nodes.size())
+	gauge(readyMetric, one[m.ready() == nil])
+	gauge(nodesMetric, m.clusterSize())
 	report := m.report.Load()
 	if report == nil {
 		return
@@ -60,7 +60,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	gauge(unreachableMetric, len(report.Unreachable))
 	gauge(findingsMetric, len(report.Findings))
 	for _, p := range report.Peers {
-		if gauge(peerMetric, one[p.Ready == metav1.ConditionTrue], p.Name); p.ActiveGateway != "" {
+		gauge(peerMetric, one[p.Ready == metav1.ConditionTrue], p.Name)
+		if p.ActiveGateway != "" {
 			gauge(gatewayMetric, 1, p.Name, p.ActiveGateway)
 		}
 		seen := map[string]bool{} // a series that is given twice fails the whole scrape

@@ -6,10 +6,15 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/utils/clock"
 
 	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/conflist/install"
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kube/api"
@@ -20,128 +25,147 @@ import (
 
 // nodeLoop keeps what a node needs whether or not it has peers.
 type nodeLoop struct {
-	*agent
-	runtime    *conflist.Runtime
-	discovered time.Time
-	copied     bool // the binaries are in place
-	self       mesh.Node
-	mtu        int       // 0 until the routes have been made
-	checked    time.Time // when the kernel was last compared
+	options      Options
+	clock        clock.PassiveClock
+	log          logr.Logger
+	health       *health
+	repairs      repairLog
+	nodes        *nodeCache
+	mesh         *mesh.Mesh
+	synced       latch
+	resyncPeriod func() time.Duration
+
+	installed                     *atomic.Pointer[install.Report]
+	peersWake, peersKernelChanged loop.Signal
+
+	runtime       *conflist.Runtime
+	discovered    time.Time
+	copied        bool // the binaries are in place
+	self          mesh.Node
+	mtu           int       // 0 until the routes have been made
+	kernelChanged bool      // since the last pass
+	checked       time.Time // when the kernel was last compared
 }
 
-func (l *nodeLoop) run(ctx context.Context) {
-	for kernelChanged := true; ; {
-		l.pass(kernelChanged || time.Since(l.checked) >= l.resyncPeriod())
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.nodeKernelChanged:
-			kernelChanged = true
-			time.Sleep(settle)
-		case <-l.nodes.routesWake:
-			kernelChanged = false
-		case <-time.After(time.Second / 2):
-			kernelChanged = false
-		}
+// loop polls twice a second, since nothing announces a change to the CNI's files.
+func (l *nodeLoop) loop(nodesChanged, kernelChanged loop.Signal) loop.Loop {
+	noteKernelChange := func(context.Context) bool {
+		l.kernelChanged = true
+		return true
+	}
+	return loop.Loop{
+		Name: "node", Pass: l.pass,
+		Triggers: []loop.Trigger{{Signal: nodesChanged}, {Signal: kernelChanged, Handle: noteKernelChange, Delay: settleDelay}},
+		Resync:   loop.Every(time.Second / 2), MinInterval: 10 * time.Millisecond,
+		Backoff: loop.Backoff{First: time.Second / 4, Max: time.Second},
 	}
 }
 
-// pass compares all of the kernel's state if full, and otherwise only
-// follows the nodes that have changed.
-func (l *nodeLoop) pass(full bool) {
-	defer l.health.begin("node")()
-	if l.Chain {
+// pass compares all of the kernel's state if that may have changed or a resync is due.
+// Otherwise it only follows the nodes that have changed.
+func (l *nodeLoop) pass(context.Context) error {
+	if l.options.Chain {
 		l.nodes.takeChanges()
-		l.install(install.Options{Chain: true}, false)
-		return
+		return l.install(install.Options{Chain: true}, false)
 	}
-	if !l.synced.Load() {
-		return
+	if !l.synced.isSet() {
+		return nil
 	}
 	changes := l.nodes.takeChanges()
 	self, err := l.ownNode()
-	if l.health.note(api.FindingNode, err); err != nil {
+	l.health.note(api.FindingNode, err)
+	if err != nil {
 		l.mtu = 0
-		return
+		return err
 	}
-	full = full || l.mtu == 0 || !self.Equal(l.self)
+	full := l.kernelChanged || l.clock.Since(l.checked) >= l.resyncPeriod() || l.mtu == 0 || !self.Equal(l.self)
+	l.self, l.kernelChanged = self, false
 	for _, n := range changes {
-		full = full || n.Name != self.Name && l.mesh.Update(n) != nil
+		if !full && n.Name != self.Name {
+			full = l.mesh.Update(n) != nil
+		}
 	}
-	if l.self = self; full {
-		l.syncRoutes(len(changes) == 0)
+	if full {
+		err = l.syncRoutes(len(changes) == 0)
 	}
 	if l.mtu != 0 {
-		l.install(install.Options{Subnets: self.PodCIDRs, MTU: l.mtu, NoMasquerade: !l.Masquerade, NonMasqueradeCIDRs: l.ClusterCIDRs}, full)
+		o := install.Options{Subnets: self.PodCIDRs, MTU: l.mtu, NoMasquerade: !l.options.Masquerade, NonMasqueradeCIDRs: l.options.ClusterCIDRs}
+		err = errors.Join(err, l.install(o, full))
 	}
 	if slices.ContainsFunc(changes, func(n mesh.Node) bool { return l.nodes.isGateway(n.Name) }) {
-		l.peersKernelChanged.raise()
+		l.peersKernelChanged.Raise()
 	}
+	return err
 }
 
 func (l *nodeLoop) ownNode() (mesh.Node, error) {
-	m := l.nodes.get(l.NodeName)
+	m := l.nodes.get(l.options.NodeName)
 	switch {
 	case m == nil:
-		return mesh.Node{}, l.noNode()
+		return mesh.Node{}, noNodeError(l.options.NodeName)
 	case len(m.PodCIDRs) == 0:
 		return m.Node, errors.New("the Node has no spec.podCIDRs: run kube-controller-manager with --allocate-node-cidrs and --cluster-cidr")
 	case len(m.Addrs) == 0:
 		return m.Node, errors.New("the Node has no InternalIP: give the kubelet --node-ip, or wait for the cloud controller")
 	}
 	for _, cidr := range m.PodCIDRs {
-		if !prefix.AnyCovers(l.ClusterCIDRs, cidr) {
-			return m.Node, fmt.Errorf("the Node's pod CIDR %s lies outside --cluster-cidr %v: give the agent the CIDRs that kube-controller-manager has", cidr, l.ClusterCIDRs)
+		if !prefix.AnyCovers(l.options.ClusterCIDRs, cidr) {
+			return m.Node, fmt.Errorf("the Node's pod CIDR %s lies outside --cluster-cidr %v: give the agent the CIDRs that kube-controller-manager has", cidr, l.options.ClusterCIDRs)
 		}
 	}
 	return m.Node, nil
 }
 
-func (a *agent) noNode() error {
-	return fmt.Errorf("there is no Node named %q: --node-name must be spelt as the kubelet registered it, dots included", a.NodeName)
+func noNodeError(name string) error {
+	return fmt.Errorf("there is no Node named %q: --node-name must be spelt as the kubelet registered it, dots included", name)
 }
 
 // syncRoutes counts what it changes as a repair only if the cluster is the same.
-func (l *nodeLoop) syncRoutes(sameCluster bool) {
+func (l *nodeLoop) syncRoutes(sameCluster bool) error {
 	rec := &drift.Reconciler{}
 	mtu, err := l.mesh.Sync(rec, l.self, l.nodes.others())
-	if l.health.note(api.FindingRoutes, err); sameCluster && l.mtu != 0 && err == nil {
-		l.repaired("routes", rec.Found)
+	l.health.note(api.FindingRoutes, err)
+	if sameCluster && l.mtu != 0 && err == nil {
+		l.repairs.record("routes", rec.Found)
 	}
-	if l.mtu, l.checked = mtu, time.Now(); len(rec.Found) > 0 {
-		l.peersKernelChanged.raise()
+	l.mtu, l.checked = mtu, l.clock.Now()
+	if len(rec.Found) > 0 {
+		l.peersKernelChanged.Raise()
 	}
+	return err
 }
 
-func (l *nodeLoop) install(o install.Options, full bool) {
+func (l *nodeLoop) install(o install.Options, full bool) error {
 	report, err := l.installFiles(o)
-	if err == nil && !l.Chain && (full || len(report.Changes) > 0) {
+	if err == nil && !l.options.Chain && (full || len(report.Changes) > 0) {
 		err = l.syncVeth(report.File, len(report.Changes) == 0 && l.copied)
 	}
-	if l.copied = err == nil; err == nil {
+	l.copied = err == nil
+	if err == nil {
 		if old := l.installed.Swap(&report); old == nil || old.Network != report.Network {
-			l.peersWake.raise()
+			l.peersWake.Raise()
 		}
 	}
 	l.health.note(api.FindingInstall, err)
+	return err
 }
 
 func (l *nodeLoop) installFiles(o install.Options) (report install.Report, err error) {
-	if l.runtime == nil || time.Since(l.discovered) > time.Minute {
-		if l.runtime, err = conflist.Discover(l.Discovery); err != nil {
+	if l.runtime == nil || l.clock.Since(l.discovered) > time.Minute {
+		if l.runtime, err = conflist.Discover(l.options.Discovery); err != nil {
 			return report, err
 		}
-		l.discovered = time.Now()
+		l.discovered = l.clock.Now()
 	}
-	if _, err := os.Stat(l.peersFile()); errors.Is(err, os.ErrNotExist) && l.installed.Load() == nil {
-		if err := peer.WriteFile(l.peersFile(), nil); err != nil { // or no pod would start
+	if _, err := os.Stat(l.options.peersFile()); errors.Is(err, os.ErrNotExist) && l.installed.Load() == nil {
+		if err := peer.WriteFile(l.options.peersFile(), nil); err != nil { // or no pod would start
 			return report, err
 		}
 	}
-	o.Runtime, o.PeersFile, o.LocalCIDRs, o.Exclusive = *l.runtime, l.peersFile(), l.local(), l.Exclusive
-	o.Egress = l.Egress
+	o.Runtime, o.PeersFile, o.LocalCIDRs, o.Exclusive = *l.runtime, l.options.peersFile(), l.options.local(), l.options.Exclusive
+	o.Egress = l.options.Egress
 	if !l.copied {
-		o.From = l.PluginDir
+		o.From = l.options.PluginDir
 	}
 	report, err = install.Install(o)
 	for _, change := range report.Changes {
@@ -162,8 +186,8 @@ func (l *nodeLoop) syncVeth(file string, sameConfig bool) error {
 		return err
 	}
 	if err = veth.ApplyNode(plugin.Config); err == nil && sameConfig {
-		l.repaired("veth", found)
+		l.repairs.record("veth", found)
 	}
-	l.peersKernelChanged.raise()
+	l.peersKernelChanged.Raise()
 	return err
 }

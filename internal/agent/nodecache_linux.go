@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -61,7 +62,7 @@ func addressesOf(n *corev1.Node, kind corev1.NodeAddressType) []netip.Addr {
 // there are, and wakes only the loops that it concerns.
 type nodeCache struct {
 	options                 Options
-	routesWake, gatewayWake signal
+	routesWake, gatewayWake loop.Signal
 
 	mu         sync.Mutex
 	byName     map[string]*nodeInfo
@@ -78,7 +79,7 @@ type selection struct {
 	asked    time.Time
 }
 
-func newNodeCache(o Options, routesWake, gatewayWake signal) *nodeCache {
+func newNodeCache(o Options, routesWake, gatewayWake loop.Signal) *nodeCache {
 	return &nodeCache{
 		options: o, routesWake: routesWake, gatewayWake: gatewayWake, byName: map[string]*nodeInfo{}, changed: map[string]bool{},
 		selections: map[string]*selection{}, sources: map[string]netip.Addr{}, sampled: map[string]bool{},
@@ -86,77 +87,89 @@ func newNodeCache(o Options, routesWake, gatewayWake signal) *nodeCache {
 }
 
 // set records a node, or with nil that it has gone.
-func (r *nodeCache) set(name string, m *nodeInfo) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	old := r.byName[name]
+func (c *nodeCache) set(name string, m *nodeInfo) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old := c.byName[name]
 	if reflect.DeepEqual(old, m) { // as after most of a kubelet's updates
 		return
 	}
-	if r.byName[name] = m; m == nil {
-		delete(r.byName, name)
-		delete(r.sampled, name)
+	c.byName[name] = m
+	if m == nil {
+		delete(c.byName, name)
+		delete(c.sampled, name)
 	}
 	if old == nil || m == nil || !old.Equal(m.Node) {
-		r.changed[name] = true
-		r.routesWake.raise()
+		c.changed[name] = true
+		c.routesWake.Raise()
 	}
-	for _, s := range r.selections {
+	for _, s := range c.selections {
 		was, is := s.names[name], m != nil && s.selector.Matches(m.labels)
-		if s.names[name] = true; !is {
+		if is {
+			s.names[name] = true
+		} else {
 			delete(s.names, name)
 		}
 		if was || is {
-			r.gatewayWake.raise()
+			c.gatewayWake.Raise()
 		}
 	}
 }
 
-func (r *nodeCache) setSource(name string, source netip.Addr) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.sources[name] != source {
-		r.gatewayWake.raise()
+func (c *nodeCache) setSource(name string, source netip.Addr) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sources[name] != source {
+		c.gatewayWake.Raise()
 	}
-	if r.sources[name] = source; !source.IsValid() {
-		delete(r.sources, name)
+	if source.IsValid() {
+		c.sources[name] = source
+	} else {
+		delete(c.sources, name)
 	}
 }
 
-func (r *nodeCache) get(name string) *nodeInfo {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.byName[name]
+func (c *nodeCache) get(name string) *nodeInfo {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byName[name]
 }
 
-func (r *nodeCache) size() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.byName)
+// all returns a copy of the cache, by name.
+func (c *nodeCache) all() map[string]*nodeInfo {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.byName)
+}
+
+func (c *nodeCache) size() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.byName)
 }
 
 // takeChanges returns the nodes whose routes have changed since the last call.
 // One that has gone has only its name.
-func (r *nodeCache) takeChanges() []mesh.Node {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (c *nodeCache) takeChanges() []mesh.Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var nodes []mesh.Node
-	for name := range r.changed {
-		nodes = append(nodes, cmp.Or(r.byName[name], &nodeInfo{Node: mesh.Node{Name: name}}).Node)
+	for name := range c.changed {
+		nodes = append(nodes, cmp.Or(c.byName[name], &nodeInfo{Node: mesh.Node{Name: name}}).Node)
 	}
-	r.changed = map[string]bool{}
+	c.changed = map[string]bool{}
 	return nodes
 }
 
 // others returns every other node, oldest first.
-func (r *nodeCache) others() []mesh.Node {
-	r.mu.Lock()
-	all := slices.Collect(maps.Values(r.byName))
-	r.mu.Unlock()
+func (c *nodeCache) others() []mesh.Node {
+	c.mu.Lock()
+	all := slices.Collect(maps.Values(c.byName))
+	c.mu.Unlock()
 	slices.SortFunc(all, func(a, b *nodeInfo) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.Name, b.Name)) })
 	nodes := make([]mesh.Node, 0, len(all))
 	for _, m := range all {
-		if m.Name != r.options.NodeName {
+		if m.Name != c.options.NodeName {
 			nodes = append(nodes, m.Node)
 		}
 	}
@@ -164,11 +177,11 @@ func (r *nodeCache) others() []mesh.Node {
 }
 
 // addresses returns the node that has each address.
-func (r *nodeCache) addresses() map[netip.Addr]string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	names := make(map[netip.Addr]string, len(r.byName))
-	for name, m := range r.byName {
+func (c *nodeCache) addresses() map[netip.Addr]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	names := make(map[netip.Addr]string, len(c.byName))
+	for name, m := range c.byName {
 		for _, addr := range slices.Concat(m.Addrs, m.external) {
 			names[addr] = name
 		}
@@ -176,26 +189,31 @@ func (r *nodeCache) addresses() map[netip.Addr]string {
 	return names
 }
 
+// resolver returns what Peers are validated against.
+func (c *nodeCache) resolver() peering.Cluster {
+	return peering.Cluster{Local: c.options.local(), KeyDir: c.options.keyDir(), Gateways: c.gateways, Nodes: sync.OnceValue(c.addresses)}
+}
+
 // gateways returns the nodes that a selector matches, by name. From then on a
 // change to them raises gatewayWake.
-func (r *nodeCache) gateways(selector labels.Selector) []peering.Gateway {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s := r.selections[selector.String()]
+func (c *nodeCache) gateways(selector labels.Selector) []peering.Gateway {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.selections[selector.String()]
 	if s == nil {
 		s = &selection{selector: selector, names: map[string]bool{}}
-		for name, m := range r.byName {
+		for name, m := range c.byName {
 			if selector.Matches(m.labels) {
 				s.names[name] = true
 			}
 		}
-		r.selections[selector.String()] = s
+		c.selections[selector.String()] = s
 	}
 	s.asked = time.Now()
 	var gateways []peering.Gateway
 	for _, name := range slices.Sorted(maps.Keys(s.names)) {
-		if m := r.byName[name]; len(m.Addrs) > 0 {
-			gateways = append(gateways, r.gateway(m))
+		if m := c.byName[name]; len(m.Addrs) > 0 {
+			gateways = append(gateways, c.gateway(m))
 		}
 	}
 	return gateways
@@ -203,10 +221,11 @@ func (r *nodeCache) gateways(selector labels.Selector) []peering.Gateway {
 
 // gateway names a node by its addresses among the pods where the agent routes
 // those, since they have a route in each family whatever the underlay's is.
-func (r *nodeCache) gateway(m *nodeInfo) peering.Gateway {
-	g := peering.Gateway{Name: m.Name, Addrs: m.Addrs, Source: r.sources[m.Name], Public: slices.Concat(m.external, m.Addrs)[0]}
-	if sources := m.Sources(); !r.options.Chain && len(sources) > 0 {
-		if g.Source = sources[0]; r.options.Overlay != mesh.Never {
+func (c *nodeCache) gateway(m *nodeInfo) peering.Gateway {
+	g := peering.Gateway{Name: m.Name, Addrs: m.Addrs, Source: c.sources[m.Name], Public: slices.Concat(m.external, m.Addrs)[0]}
+	if sources := m.Sources(); !c.options.Chain && len(sources) > 0 {
+		g.Source = sources[0]
+		if c.options.Overlay != mesh.Never {
 			g.Addrs = sources
 		}
 	}
@@ -214,16 +233,16 @@ func (r *nodeCache) gateway(m *nodeInfo) peering.Gateway {
 }
 
 // dropSelections forgets the selectors that nobody has asked for since a time.
-func (r *nodeCache) dropSelections(since time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.selections, func(_ string, s *selection) bool { return s.asked.Before(since) })
+func (c *nodeCache) dropSelections(since time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.selections, func(_ string, s *selection) bool { return s.asked.Before(since) })
 }
 
-func (r *nodeCache) isGateway(name string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, s := range r.selections {
+func (c *nodeCache) isGateway(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.selections {
 		if s.names[name] {
 			return true
 		}
@@ -233,20 +252,20 @@ func (r *nodeCache) isGateway(name string) bool {
 
 // sample returns other Linux nodes to probe: all of them in a small cluster, and a
 // stable random sample in a large one. Map order makes it differ from node to node.
-func (r *nodeCache) sample() []*nodeInfo {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for name, m := range r.byName {
-		if len(r.sampled) >= sampleSize {
+func (c *nodeCache) sample() []*nodeInfo {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, m := range c.byName {
+		if len(c.sampled) >= sampleSize {
 			break
 		}
-		if name != r.options.NodeName && m.labels[corev1.LabelOSStable] != "windows" {
-			r.sampled[name] = true
+		if name != c.options.NodeName && m.labels[corev1.LabelOSStable] != "windows" {
+			c.sampled[name] = true
 		}
 	}
 	var sample []*nodeInfo
-	for name := range r.sampled {
-		sample = append(sample, r.byName[name])
+	for name := range c.sampled {
+		sample = append(sample, c.byName[name])
 	}
 	return sample
 }

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 )
 
 func testNode(name, role, address string) *nodeInfo {
@@ -16,7 +18,7 @@ func testNode(name, role, address string) *nodeInfo {
 	})
 }
 
-func raised(s signal) bool {
+func raised(s loop.Signal) bool {
 	select {
 	case <-s:
 		return true
@@ -26,7 +28,7 @@ func raised(s signal) bool {
 }
 
 func TestNodeWakesOnlyTheLoopsThatItConcerns(t *testing.T) {
-	r, selector := newNodeCache(Options{}, newSignal(), newSignal()), labels.SelectorFromSet(labels.Set{"role": "gateway"})
+	r, selector := newNodeCache(Options{}, loop.NewSignal(), loop.NewSignal()), labels.SelectorFromSet(labels.Set{"role": "gateway"})
 	r.gateways(selector)
 	for _, step := range []struct {
 		name             string
@@ -50,7 +52,7 @@ func TestNodeWakesOnlyTheLoopsThatItConcerns(t *testing.T) {
 }
 
 func TestSampleIsBoundedAndReplacesNodesThatLeave(t *testing.T) {
-	r := newNodeCache(Options{NodeName: "0"}, newSignal(), newSignal())
+	r := newNodeCache(Options{NodeName: "0"}, loop.NewSignal(), loop.NewSignal())
 	for i := range sampleSize + 2 {
 		r.set(fmt.Sprint(i), testNode(fmt.Sprint(i), "", "192.0.2.1"))
 	}

@@ -13,53 +13,63 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// probeNodes probes other nodes along the path of pod traffic, and returns those that
+// nodeProber finds the other nodes that this node's pods cannot reach.
+type nodeProber struct {
+	options Options
+	nodes   *nodeCache
+	mesh    *mesh.Mesh
+	prober  *ping.Prober
+}
+
+// probe pings other nodes along the path of pod traffic, and returns those that
 // do not answer. It also pings each node's own address, to tell filtered pod traffic
 // from a node that is down. pending says that some node has no result yet.
-func (a *agent) probeNodes(now *appliedState) (probed int32, lost []api.Unreachable, pending bool) {
-	nodes, targets := a.nodesToProbe(now), map[ping.Target]time.Duration{}
+func (p nodeProber) probe(applied *appliedState) (probed int32, lost []api.Unreachable, pending bool) {
+	nodes, targets := p.nodesToProbe(applied), map[ping.Target]time.Duration{}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		m := a.nodes.get(name)
+		m := p.nodes.get(name)
 		if m == nil || len(m.Addrs) == 0 {
 			continue
 		}
 		probed++
 		for _, source := range nodes[name] {
 			u, host := api.Unreachable{Node: name, Protocol: "ip"}, m.Addrs[0]
-			for _, way := range a.mesh.Ways(name) {
+			for _, way := range p.mesh.Ways(name) {
 				if way.CIDR.Contains(source) {
-					if host = way.Host; way.Dev == mesh.Device {
-						u.Protocol, u.Port = "udp", int32(a.OverlayPort)
+					host = way.Host
+					if way.Dev == mesh.Device {
+						u.Protocol, u.Port = "udp", int32(p.options.OverlayPort)
 					}
 				}
 			}
-			inner, outer := ping.Target{To: source, From: prefix.OfFamily(now.Sources, source.Is6())}, ping.Target{To: host}
-			pending = pending || a.prober.State(inner) == ping.Unknown
-			if targets[inner], targets[outer] = time.Second, time.Second; a.prober.State(inner) == ping.Down {
-				u.Address, u.HostAnswers = host.String(), a.prober.State(outer) == ping.Up
+			inner, outer := ping.Target{To: source, From: prefix.OfFamily(applied.sources, source.Is6())}, ping.Target{To: host}
+			pending = pending || p.prober.State(inner) == ping.Unknown
+			targets[inner], targets[outer] = time.Second, time.Second
+			if p.prober.State(inner) == ping.Down {
+				u.Address, u.HostAnswers = host.String(), p.prober.State(outer) == ping.Up
 				u.Message = explainUnreachable(u, source)
 				lost = append(lost, u)
 				break
 			}
 		}
 	}
-	a.prober.Watch("nodes", targets)
+	p.prober.Watch("nodes", targets)
 	return probed, lost, pending
 }
 
 // nodesToProbe returns other nodes' addresses among the pods. Behind another CNI
 // only the gateways' are known.
-func (a *agent) nodesToProbe(now *appliedState) map[string][]netip.Addr {
+func (p nodeProber) nodesToProbe(applied *appliedState) map[string][]netip.Addr {
 	nodes := map[string][]netip.Addr{}
-	for _, e := range now.entries {
+	for _, e := range applied.entries {
 		for _, g := range e.Gateways {
-			if g.Source.IsValid() && g.Name != a.NodeName && nodes[g.Name] == nil {
+			if g.Source.IsValid() && g.Name != p.options.NodeName && nodes[g.Name] == nil {
 				nodes[g.Name] = []netip.Addr{g.Source}
 			}
 		}
 	}
-	if !a.Chain {
-		for _, m := range a.nodes.sample() {
+	if !p.options.Chain {
+		for _, m := range p.nodes.sample() {
 			if len(m.PodCIDRs) > 0 {
 				nodes[m.Name] = m.Sources()
 			}

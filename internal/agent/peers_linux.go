@@ -5,20 +5,23 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/causeway-cni/causeway/conflist/install"
+	"github.com/causeway-cni/causeway/internal/agent/failover"
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
-	"github.com/causeway-cni/causeway/pkg/remap"
 )
 
 // retryRefused is the time between two tries of a peer that this node cannot take.
@@ -31,70 +34,84 @@ type saved struct {
 	Choices map[string]peering.Choice `json:"choices"`
 }
 
-// appliedState is what the peers loop has put in force, for the other loops to read.
-type appliedState struct {
-	entries []*peering.Entry
-	remap.Outcome
-	keys map[string]string // public, by peer
-}
-
 // peersLoop keeps the peers file, and the kernel in step with it.
 type peersLoop struct {
-	*agent
+	options      Options
+	clock        clock.PassiveClock
+	log          logr.Logger
+	health       *health
+	repairs      repairLog
+	failovers    *prometheus.CounterVec
+	cache        client.Reader
+	nodes        *nodeCache
+	monitor      *failover.Monitor
+	synced       latch
+	resyncPeriod func() time.Duration
+	installed    *atomic.Pointer[install.Report]
+	applied      *atomic.Pointer[appliedState]
+
 	saved
 	onDisk []byte // saved, as last written
 
 	known   bool           // Entries are from the cluster or from the last run
 	current bool           // they are from the cluster
-	changed bool           // the monitor and the kernel are yet to follow them
+	changed bool           // they have not been given to the monitor and the kernel yet
 	links   []peering.Link // one for each entry
 
 	keyErrors map[string]error // by Secret
-	refused   map[string]error // this node cannot hold these peers' links
-	dropped   map[string]error // nor even route them
-	tried     time.Time
-	failing   bool
+	failing   bool             // the last pass failed
+	moved     bool             // traffic has been moved since the last pass
+	admission
 }
 
-func (l *peersLoop) run(ctx context.Context) {
-	l.restore()
-	var soon <-chan time.Time
-	for resync := time.After(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.monitor.Moved:
-			// One move often follows another, and must not wait behind a full pass.
-			if l.move(); soon == nil {
-				soon = time.After(time.Second / 2)
-			}
-			continue
-		case <-l.peersWake:
-			if l.read(ctx); !l.changed {
-				continue
-			}
-		case <-l.peersKernelChanged:
-			if soon == nil {
-				soon = time.After(settle)
-			}
-			continue
-		case <-soon:
-		case <-resync:
-		}
-		if l.known && l.Network != "" {
-			err := l.apply()
-			if l.failing = err != nil; l.failing || l.current {
-				l.health.note(api.FindingPeers, err)
-			}
-		}
-		if soon, resync = nil, time.After(l.resyncPeriod()); l.failing || len(l.refused) > 0 {
-			resync = time.After(min(l.resyncPeriod(), retryRefused))
-		}
+// loop moves traffic in a trigger's handler, which waits for neither the least interval
+// nor a backoff. The pass after a move is put off, because one move often follows
+// another and would have to wait for it.
+func (l *peersLoop) loop(clusterChanged, kernelChanged loop.Signal) loop.Loop {
+	return loop.Loop{
+		Name: "peers", Pass: l.pass,
+		Triggers: []loop.Trigger{
+			{Signal: l.monitor.Moved, Handle: l.move, Delay: time.Second / 2},
+			{Signal: clusterChanged, Handle: l.onClusterChange},
+			{Signal: kernelChanged, Handle: l.onKernelChange, Delay: settleDelay},
+		},
+		Resync: l.untilResync, MinInterval: 20 * time.Millisecond,
+		Backoff: loop.Backoff{First: time.Second / 2, Max: retryRefused},
 	}
 }
 
+func (l *peersLoop) untilResync() time.Duration {
+	if len(l.refused) > 0 {
+		return min(l.resyncPeriod(), retryRefused)
+	}
+	return l.resyncPeriod()
+}
+
+// onClusterChange asks for a pass only if this node's peers or keys have changed.
+func (l *peersLoop) onClusterChange(ctx context.Context) bool {
+	l.read(ctx)
+	return l.changed
+}
+
+// onKernelChange leaves the changes that a move causes to the pass that the move has asked for.
+func (l *peersLoop) onKernelChange(context.Context) bool { return !l.moved }
+
+func (l *peersLoop) pass(context.Context) error {
+	l.moved = false
+	if !l.known || l.Network == "" {
+		return nil
+	}
+	err := l.apply()
+	l.failing = err != nil
+	if l.failing || l.current { // the last run's peers alone do not make the node ready
+		l.health.note(api.FindingPeers, err)
+	}
+	return err
+}
+
+// restore loads the state that the last run saved.
 func (l *peersLoop) restore() {
-	data, err := os.ReadFile(l.stateFile())
+	data, err := os.ReadFile(l.options.stateFile())
 	var last saved
 	if err == nil {
 		err = json.Unmarshal(data, &last)
@@ -105,7 +122,7 @@ func (l *peersLoop) restore() {
 		}
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		l.log.Error(err, "Waiting for the API server, since the last run's state cannot be used", "file", l.stateFile())
+		l.log.Error(err, "Waiting for the API server, since the last run's state cannot be used", "file", l.options.stateFile())
 	}
 }
 
@@ -113,7 +130,7 @@ func (l *peersLoop) adopt(entries []*peering.Entry) error {
 	links := make([]peering.Link, len(entries))
 	for i, e := range entries {
 		var err error
-		if links[i], err = e.Link(l.local()); err != nil {
+		if links[i], err = e.Link(l.options.local()); err != nil {
 			return err
 		}
 	}
@@ -121,37 +138,26 @@ func (l *peersLoop) adopt(entries []*peering.Entry) error {
 	return nil
 }
 
-func (a *agent) cluster() peering.Cluster {
-	return peering.Cluster{Local: a.local(), KeyDir: a.keyDir(), Gateways: a.nodes.gateways, Nodes: sync.OnceValue(a.nodes.addresses)}
-}
-
-// listPeers returns the cache's own objects, which must not be changed.
-func (a *agent) listPeers(ctx context.Context) ([]api.Peer, error) {
-	var list api.PeerList
-	err := a.client.List(ctx, &list, client.UnsafeDisableDeepCopy)
-	return list.Items, err
-}
-
 // read takes in what has changed in the cluster.
 func (l *peersLoop) read(ctx context.Context) {
 	if report := l.installed.Load(); report != nil && report.Network != l.Network {
 		if l.Network != "" { // the primary CNI has renamed its network
-			if _, err := remap.Remove(l.Network, false); err != nil {
+			if err := l.removeNetwork(); err != nil {
 				l.log.Error(err, "Could not remove the state of a former network", "network", l.Network)
 			}
 		}
 		l.Network, l.changed = report.Network, true
 	}
-	if !l.synced.Load() {
+	if !l.synced.isSet() {
 		return
 	}
-	start := time.Now()
-	peers, err := l.listPeers(ctx)
+	start := time.Now() // on the clock of the node cache
+	peers, err := listPeers(ctx, l.cache)
 	if err != nil {
 		return // the agent is stopping
 	}
 	var entries []*peering.Entry
-	for _, r := range l.cluster().Resolve(peers) {
+	for _, r := range l.nodes.resolver().Resolve(peers) {
 		if r.Entry != nil {
 			entries = append(entries, r.Entry)
 		}
@@ -172,110 +178,72 @@ func sameJSON(a, b any) bool {
 	return bytes.Equal(x, y)
 }
 
-func (l *peersLoop) config() *remap.Config {
-	return &remap.Config{Network: l.Network, LocalCIDRs: l.local(), Source: peer.Source{PeersFile: l.peersFile()}}
-}
-
-// render returns the peers file's content. Where this node cannot hold a link it
-// leaves the link to the other gateways, or else refuses the peer's traffic.
-func (l *peersLoop) render() []peer.Spec {
-	specs := []peer.Spec{}
-	for i, e := range l.Entries {
-		link, name := l.links[i], e.Spec.Name
-		if l.refused[name] != nil {
-			link.Gateways = slices.DeleteFunc(slices.Clone(link.Gateways), func(g peering.Gateway) bool { return g.Name == l.NodeName })
-		}
-		spec := link.Order(e.Spec, l.Choices[name])
-		if l.refused[name] != nil && len(link.Gateways) == 0 {
-			spec.Gateways = []string{peering.Nowhere}
-		}
-		if l.dropped[name] == nil {
-			specs = append(specs, spec)
-		}
-	}
-	return specs
-}
-
-// move changes the routes before any file, since a disk may be slow. apply must follow.
-func (l *peersLoop) move() {
+// move changes the routes before any file, since a disk may be slow. A pass must follow.
+func (l *peersLoop) move(context.Context) bool {
+	l.moved = true
 	before := l.Choices
 	l.Choices = l.monitor.Choices()
-	c := &remap.Config{Network: l.Network, LocalCIDRs: l.local()}
 	specs := l.render()
-	c.Peers, _ = json.Marshal(specs) // plain data
-	if err := errors.Join(c.Reroute(), peer.WriteFile(l.peersFile(), specs), l.save()); err != nil {
+	if err := errors.Join(l.reroute(specs), peer.WriteFile(l.options.peersFile(), specs), l.save()); err != nil {
 		l.log.Error(err, "Could not move traffic by the routes alone")
 	}
 	for name, choice := range l.Choices {
 		if choice != before[name] {
-			l.metrics.failovers.WithLabelValues(name).Inc()
+			l.failovers.WithLabelValues(name).Inc()
 			l.log.Info("Moved traffic", "peer", name, "from", before[name], "to", choice)
 		}
 	}
+	return true
 }
 
 func (l *peersLoop) apply() error {
-	defer l.health.begin("peers")()
 	if l.changed {
 		l.monitor.Set(l.links, l.Choices, l.readinessInterval(len(l.links)))
 		l.Choices = l.monitor.Choices()
 	}
-	retry := (l.failing || len(l.refused) > 0) && time.Since(l.tried) >= retryRefused
+	retry := (l.failing || len(l.refused) > 0) && l.clock.Since(l.tried) >= retryRefused
 	if l.changed || retry {
 		if err := l.admit(); err != nil {
 			return err
 		}
 	}
 	specs := l.render()
-	old, err := peer.ReadFile(l.peersFile())
+	old, err := peer.ReadFile(l.options.peersFile())
 	rewritten := err != nil || !sameJSON(old, specs)
 	if rewritten {
-		if err := peer.WriteFile(l.peersFile(), specs); err != nil {
+		if err := peer.WriteFile(l.options.peersFile(), specs); err != nil {
 			return err
 		}
 	}
-	out, err := l.config().Ensure()
+	state, drift, err := l.ensure()
 	if err != nil {
 		return err
 	}
 	if !rewritten && !l.changed {
-		l.repaired("peers", out.Drift)
+		l.repairs.record("peers", drift)
 	}
 	l.changed = false
-	l.publish(out)
+	l.publish(state)
 	return l.save()
 }
 
-func (l *peersLoop) admit() (err error) {
-	l.refused, l.dropped, l.tried = nil, nil, time.Now()
-	if l.refused, err = l.config().Admit(l.render()); err == nil && len(l.refused) > 0 {
-		l.dropped, err = l.config().Admit(l.render())
-	}
-	return err
-}
-
-func (l *peersLoop) publish(out remap.Outcome) {
-	s, held := &appliedState{entries: l.Entries, Outcome: out, keys: map[string]string{}}, map[string]bool{}
+// publish adds this node's WireGuard keys to s, and gives it to the monitor and the other loops.
+func (l *peersLoop) publish(s *appliedState) {
+	s.entries, s.publicKeys = l.Entries, map[string]string{}
+	held := map[string]bool{}
 	for _, e := range l.Entries {
 		name := e.Spec.Name
-		if err := l.refused[name]; err != nil {
-			out.Faults[name] = errors.New(strings.TrimPrefix(err.Error(), fmt.Sprintf("peer %q: ", name)))
-		}
-		if held[name] = out.Devices[name] != "" && out.Faults[name] == nil; e.Spec.WireGuard == nil || !l.holds(e) {
+		held[name] = s.devices[name] != "" && s.faults[name] == nil
+		if e.Spec.WireGuard == nil || !holdsLink(l.options.NodeName, e) {
 			continue
 		}
 		if err := l.keyErrors[e.Accepted.WireGuard.PrivateKeySecret]; err != nil {
-			out.Faults[name] = err
+			s.faults[name] = err
 		}
-		s.keys[name] = publicKey(e.Spec.WireGuard.PrivateKeyFile)
+		s.publicKeys[name] = publicKey(e.Spec.WireGuard.PrivateKeyFile)
 	}
-	l.health.note(api.FindingGateway, l.monitor.Applied(out.Sources, held))
+	l.health.note(api.FindingGateway, l.monitor.Applied(s.sources, held))
 	l.applied.Store(s)
-}
-
-// holds reports whether this node is to hold e's link.
-func (a *agent) holds(e *peering.Entry) bool {
-	return e.Accepted.GatewaySelector == nil || slices.ContainsFunc(e.Gateways, func(g peering.Gateway) bool { return g.Name == a.NodeName })
 }
 
 func (l *peersLoop) save() error {
@@ -283,7 +251,7 @@ func (l *peersLoop) save() error {
 	if bytes.Equal(data, l.onDisk) {
 		return nil
 	}
-	err := atomicfile.Write(l.stateFile(), data, 0o600)
+	err := atomicfile.Write(l.options.stateFile(), data, 0o600)
 	if err == nil {
 		l.onDisk = data
 	}
@@ -292,6 +260,6 @@ func (l *peersLoop) save() error {
 
 // readinessInterval spaces out the probes of every node to every peer, so that
 // together they cost a gateway about 2,000 packets a second at most.
-func (a *agent) readinessInterval(peers int) time.Duration {
-	return max(time.Second/2, time.Duration(a.nodes.size()*peers)*time.Second/2000)
+func (l *peersLoop) readinessInterval(peers int) time.Duration {
+	return max(time.Second/2, time.Duration(l.nodes.size()*peers)*time.Second/2000)
 }

@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/utils/clock"
 
 	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/conflist/install"
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
 	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 	"github.com/causeway-cni/causeway/internal/file/rundir"
@@ -22,25 +24,28 @@ import (
 // Uninstall removes all that the agent has put on the node, turns ready, and waits
 // for ctx to end. While pods are attached it keeps what they need, and tries again.
 func Uninstall(ctx context.Context, o Options, log logr.Logger) error {
-	var outcome atomic.Pointer[error]
-	outcome.Store(new(errors.New("uninstalling")))
-	server, err := serveHealth(o.HealthAddress, func() error { return nil }, func() error { return *outcome.Load() })
+	listener, err := listenForProbes(o.HealthAddress)
 	if err != nil {
 		return err
 	}
-	defer server.Close()
-	for {
+	var outcome atomic.Pointer[error]
+	outcome.Store(new(errors.New("uninstalling")))
+	failures := errorLog{log: log, message: "Not yet uninstalled"}
+	pass := func(context.Context) error {
 		err := remove(o, log)
-		if old := *outcome.Swap(&err); err == nil {
+		outcome.Store(&err)
+		failures.record(err)
+		if err == nil {
 			log.Info("The node is clean")
-			<-ctx.Done()
-		} else if old.Error() != err.Error() {
-			log.Error(err, "Not yet uninstalled")
 		}
-		if !pause(ctx, time.Second) {
-			return nil
-		}
+		return err
 	}
+	// With no resync, the first pass that succeeds is the last.
+	runner := loop.Start(ctx, clock.RealClock{}, loop.Loop{Name: "uninstall", Pass: pass, Backoff: loop.Backoff{First: time.Second, Max: time.Second}})
+	server := serveProbes(listener, runner.Check, func() error { return *outcome.Load() })
+	defer server.Close()
+	runner.Wait()
+	return nil
 }
 
 func remove(o Options, log logr.Logger) error {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
@@ -17,8 +18,8 @@ import (
 
 // Monitor keeps one node's choice for each peer.
 type Monitor struct {
-	// Moved receives a value after a choice has changed.
-	Moved chan struct{}
+	// Moved is raised after a choice has changed.
+	Moved loop.Signal
 
 	self     string
 	prober   *ping.Prober
@@ -46,22 +47,31 @@ type watchedLink struct {
 // NewMonitor returns the monitor of the node self. Gateways and nodes talk on a
 // UDP port, from addresses in cluster.
 func NewMonitor(self string, prober *ping.Prober, port uint16, cluster []netip.Prefix) *Monitor {
-	return &Monitor{Moved: make(chan struct{}, 1), self: self, prober: prober, exchange: newExchange(port, cluster)}
+	return &Monitor{Moved: loop.NewSignal(), self: self, prober: prober, exchange: newExchange(port, cluster)}
 }
 
-// Run probes and chooses until ctx ends. It ticks the prober.
-func (m *Monitor) Run(ctx context.Context) {
-	defer m.exchange.listen(netip.Addr{}) //nolint:errcheck // closing cannot fail
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(ping.Tick):
-			m.prober.Tick()
-			m.exchange.tick(m.step())
-		}
+// Loops returns the loop that ticks the prober, and the one that makes the choices
+// after each tick. Neither has a least interval or a backoff.
+func (m *Monitor) Loops() []loop.Loop {
+	const stuckAfter = 30 * time.Second // they wait for no file, program or request
+	ticked := loop.NewSignal()
+	probe := func(context.Context) error {
+		m.prober.Tick()
+		ticked.Raise()
+		return nil
+	}
+	choose := func(context.Context) error {
+		m.exchange.tick(m.step())
+		return nil
+	}
+	return []loop.Loop{
+		{Name: "prober", Pass: probe, Resync: loop.Every(ping.Tick), StuckAfter: stuckAfter},
+		{Name: "failover", Pass: choose, Triggers: []loop.Trigger{{Signal: ticked}}, StuckAfter: stuckAfter},
 	}
 }
+
+// Close stops listening on the gateways' port.
+func (m *Monitor) Close() { _ = m.exchange.listen(netip.Addr{}) } // closing cannot fail
 
 // Set replaces the links. Each starts from its choice in start, as far as that
 // still exists. readinessInterval is the time between the probes that only show readiness.
@@ -199,10 +209,7 @@ func (m *Monitor) step() linkReport {
 		}
 		if c := w.name(endpoint); c != w.choice {
 			w.choice = c
-			select {
-			case m.Moved <- struct{}{}:
-			default:
-			}
+			m.Moved.Raise()
 		}
 	}
 	return own

@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/causeway-cni/causeway/internal/agent/loop"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+// reportDraft is what this node's NodeReport should say.
+type reportDraft struct {
+	status    api.NodeStatus
+	nodeUID   types.UID
+	isGateway bool
+	// doctorPending is set until the doctor loop has its first result. The report keeps
+	// its earlier doctor findings meanwhile, so that a restart does not make a node look healthy.
+	doctorPending bool
+}
+
+// reportWriter writes this node's NodeReport. It is a loop of its own so that an API
+// server that is slow or down holds up neither the metrics nor the probes of other nodes.
+type reportWriter struct {
+	nodeName     string
+	clock        clock.PassiveClock
+	failures     errorLog
+	client       client.Writer
+	apiServer    client.Reader
+	events       record.EventRecorder
+	resyncPeriod func() time.Duration
+
+	draft     atomic.Pointer[reportDraft]
+	submitted loop.Signal
+
+	stored *api.NodeReport // as the API server has it; nil if that is not known
+	readAt time.Time
+}
+
+func (w *reportWriter) loop() loop.Loop {
+	return loop.Loop{
+		Name: "report-writer", Pass: w.pass, Triggers: []loop.Trigger{{Signal: w.submitted}},
+		Resync: w.resyncPeriod, MinInterval: reportInterval / 2, Backoff: loop.Backoff{First: reportInterval, Max: 10 * time.Second},
+	}
+}
+
+// submit replaces the draft to write. With nil, nothing is written.
+func (w *reportWriter) submit(draft *reportDraft) {
+	if !reflect.DeepEqual(w.draft.Swap(draft), draft) {
+		w.submitted.Raise()
+	}
+}
+
+func (w *reportWriter) pass(ctx context.Context) error {
+	draft := w.draft.Load()
+	if draft == nil {
+		return nil
+	}
+	err := w.write(ctx, draft)
+	if ctx.Err() == nil && !apierrors.IsConflict(err) {
+		w.failures.record(err)
+	}
+	return err
+}
+
+// write calls the API server only if the report has changed, and now and then to
+// see that it is still there.
+func (w *reportWriter) write(ctx context.Context, draft *reportDraft) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if w.stored == nil || w.clock.Since(w.readAt) > 30*w.resyncPeriod() {
+		report := &api.NodeReport{}
+		if err := w.apiServer.Get(ctx, client.ObjectKey{Name: w.nodeName}, report); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		w.stored, w.readAt = report, w.clock.Now()
+	}
+	old := w.stored
+	want := w.updated(old, draft)
+	switch {
+	case old.UID == "":
+		err = w.client.Create(ctx, want)
+	case !reflect.DeepEqual(old.Status, want.Status) || !reflect.DeepEqual(old.OwnerReferences, want.OwnerReferences) || !maps.Equal(old.Labels, want.Labels):
+		err = w.client.Update(ctx, want)
+	}
+	if err != nil {
+		w.stored = nil
+		return err
+	}
+	w.stored = want
+	node := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: w.nodeName, UID: draft.nodeUID}
+	for _, f := range draft.status.Findings {
+		if !slices.Contains(old.Status.Findings, f) {
+			w.events.Event(node, corev1.EventTypeWarning, "CausewayFinding", f.Code+": "+f.Message)
+		}
+	}
+	return nil
+}
+
+// updated returns a copy of old that says what draft does.
+func (w *reportWriter) updated(old *api.NodeReport, draft *reportDraft) *api.NodeReport {
+	report := old.DeepCopy()
+	report.Name = w.nodeName
+	report.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: w.nodeName, UID: draft.nodeUID}}
+	draft.status.DeepCopyInto(&report.Status)
+	for _, f := range old.Status.Findings {
+		if draft.doctorPending && isDoctorFinding(f) {
+			report.Status.Findings = append(report.Status.Findings, f)
+		}
+	}
+	degraded := slices.ContainsFunc(draft.status.Peers, func(p api.PeerReport) bool { return p.Ready == metav1.ConditionFalse })
+	for label, set := range map[string]bool{api.GatewayLabel: draft.isGateway, api.DegradedLabel: degraded} {
+		if set {
+			metav1.SetMetaDataLabel(&report.ObjectMeta, label, "true")
+		} else {
+			delete(report.Labels, label)
+		}
+	}
+	return report
+}

@@ -1,0 +1,172 @@
+package agent
+
+import (
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/causeway-cni/causeway/conflist/install"
+	"github.com/causeway-cni/causeway/internal/agent/failover"
+	"github.com/causeway-cni/causeway/internal/agent/loop"
+	"github.com/causeway-cni/causeway/internal/agent/mesh"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+// connections are the agent's clients of the API server, and its sockets.
+type connections struct {
+	cache     client.Client // reads from the informers' cache, and writes to the API server
+	apiServer client.Reader // reads from the API server
+	events    record.EventRecorder
+	lease     resourcelock.Interface
+
+	prober                      *ping.Prober
+	routeEvents, nftablesEvents *os.File
+}
+
+// agent owns what more than one loop uses, and hands each loop its part. No loop
+// refers to the agent itself.
+type agent struct {
+	connections
+	options Options
+	clock   clock.Clock
+	log     logr.Logger
+
+	nodes   *nodeCache
+	mesh    *mesh.Mesh
+	monitor *failover.Monitor
+	gossip  *gossipSession
+	health  *health
+	metrics *metrics
+	synced  latch // set once the cache has held the whole cluster
+
+	// Each of these is written by one loop, and is nil until then.
+	installed    atomic.Pointer[install.Report]       // by node
+	applied      atomic.Pointer[appliedState]         // by peers
+	egressStates atomic.Pointer[map[string]nodeState] // by egress
+	egressReport atomic.Pointer[api.EgressReport]     // by egress
+
+	// Each of these wakes one loop.
+	nodeWake, nodeKernelChanged   loop.Signal
+	peersWake, peersKernelChanged loop.Signal
+	egressWake                    loop.Signal
+	statusWake, allocateWake      loop.Signal
+}
+
+func newAgent(o Options, c connections, clock clock.Clock, log logr.Logger) *agent {
+	a := &agent{
+		connections: c, options: o, clock: clock, log: log,
+
+		mesh:    mesh.New(mesh.Config{Cluster: o.ClusterCIDRs, Mode: o.Overlay, Port: o.OverlayPort, VNI: o.OverlayVNI, MTU: o.MTU}),
+		monitor: failover.NewMonitor(o.NodeName, c.prober, o.GatewayPort, o.ClusterCIDRs),
+		gossip:  &gossipSession{},
+		health:  newHealth(log),
+		synced:  make(latch),
+
+		nodeWake: loop.NewSignal(), nodeKernelChanged: loop.NewSignal(),
+		peersWake: loop.NewSignal(), peersKernelChanged: loop.NewSignal(),
+		egressWake: loop.NewSignal(), statusWake: loop.NewSignal(), allocateWake: loop.NewSignal(),
+	}
+	a.nodes = newNodeCache(o, a.nodeWake, a.peersWake)
+	a.metrics = newMetrics(a.ready, a.nodes.size)
+	return a
+}
+
+// close closes the sockets that the loops have opened. They must have ended.
+func (a *agent) close() {
+	a.monitor.Close()
+	a.gossip.close()
+}
+
+// loops returns all the loops of the agent.
+func (a *agent) loops() []loop.Loop {
+	repairs := repairLog{a.metrics.repairs, a.log}
+	node := &nodeLoop{
+		options: a.options, clock: a.clock, log: a.log, health: a.health, repairs: repairs,
+		nodes: a.nodes, mesh: a.mesh, synced: a.synced, resyncPeriod: a.resyncPeriod,
+		installed: &a.installed, peersWake: a.peersWake, peersKernelChanged: a.peersKernelChanged,
+	}
+	peers := &peersLoop{
+		options: a.options, clock: a.clock, log: a.log, health: a.health, repairs: repairs, failovers: a.metrics.failovers,
+		cache: a.cache, nodes: a.nodes, monitor: a.monitor, synced: a.synced, resyncPeriod: a.resyncPeriod,
+		installed: &a.installed, applied: &a.applied,
+	}
+	peers.restore()
+	kernel := &kernelWatch{
+		clusterCIDRs: a.options.ClusterCIDRs, mesh: a.mesh,
+		nodeChanged: a.nodeKernelChanged, peersChanged: a.peersKernelChanged, egressChanged: a.egressWake,
+	}
+	loops := []loop.Loop{node.loop(a.nodeWake, a.nodeKernelChanged), peers.loop(a.peersWake, a.peersKernelChanged)}
+	loops = append(loops, a.monitor.Loops()...)
+	loops = append(loops, kernel.loops(a.routeEvents, a.nftablesEvents)...)
+	for _, l := range a.clusterLoops(repairs) {
+		l.Ready = a.synced
+		loops = append(loops, l)
+	}
+	return loops
+}
+
+// clusterLoops returns the loops that cannot start before the cluster has been read.
+func (a *agent) clusterLoops(repairs repairLog) []loop.Loop {
+	doctor := &doctorLoop{discovery: a.options.Discovery, resyncPeriod: a.resyncPeriod}
+	writer := &reportWriter{
+		nodeName: a.options.NodeName, clock: a.clock, failures: errorLog{log: a.log, message: "Could not write the NodeReport"},
+		client: a.cache, apiServer: a.apiServer, events: a.events, resyncPeriod: a.resyncPeriod, submitted: loop.NewSignal(),
+	}
+	report := &reportLoop{
+		options: a.options, clock: a.clock, health: a.health, ready: a.ready, nodes: a.nodes, monitor: a.monitor,
+		nodeProber: nodeProber{a.options, a.nodes, a.mesh, a.prober}, diagnoses: newDiagnoses(),
+		installed: &a.installed, applied: &a.applied, egressReport: &a.egressReport, doctorFindings: &doctor.findings,
+		latest: &a.metrics.report, submit: writer.submit,
+	}
+	leader := &election{lock: a.lease, clusterSize: a.nodes.size, elected: []loop.Signal{a.statusWake, a.allocateWake}}
+	status := &peerStatusLoop{
+		options: a.options, log: a.log, health: a.health, ready: a.ready, client: a.cache, events: a.events,
+		nodes: a.nodes, monitor: a.monitor, applied: &a.applied, currentTerm: leader.currentTerm,
+		degraded: degradedNodes{self: a.options.NodeName, clock: a.clock, apiServer: a.apiServer, nodes: a.nodes, resyncPeriod: a.resyncPeriod},
+	}
+	loops := []loop.Loop{doctor.loop(), report.loop(), writer.loop(), leader.loop(), status.loop(a.statusWake)}
+	if !a.options.Egress {
+		return loops
+	}
+	holder := &egressLoop{
+		options: a.options, clock: a.clock, log: a.log, health: a.health, repairs: repairs,
+		cache: a.cache, nodes: a.nodes, prober: a.prober, gossip: a.gossip, resyncPeriod: a.resyncPeriod,
+		applied: &a.applied, egressStates: &a.egressStates, egressReport: &a.egressReport,
+	}
+	allocator := &egressStatusLoop{
+		options: a.options, failures: errorLog{log: a.log, message: "Could not write the status of egress"},
+		client: a.cache, apiServer: a.apiServer, events: a.events, nodes: a.nodes, resyncPeriod: a.resyncPeriod,
+		applied: &a.applied, egressStates: &a.egressStates, currentTerm: leader.currentTerm, wake: a.allocateWake,
+	}
+	return append(loops, holder.loop(a.egressWake), allocator.loop())
+}
+
+// resyncPeriod is the time between two comparisons that nothing has prompted. They find
+// what the kernel does not announce, such as a sysctl or a legacy iptables rule,
+// and are spaced out as the cluster grows and they cost more.
+func (a *agent) resyncPeriod() time.Duration {
+	size := a.nodes.size()
+	if s := a.applied.Load(); s != nil {
+		size += 20 * len(s.entries)
+	}
+	return time.Duration(1+size/500) * time.Second
+}
+
+// latch is a flag that is set once, by closing it.
+type latch chan struct{}
+
+func (l latch) isSet() bool {
+	select {
+	case <-l:
+		return true
+	default:
+		return false
+	}
+}
