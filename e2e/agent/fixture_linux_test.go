@@ -31,6 +31,7 @@ import (
 func TestMain(m *testing.M) { lab.Main(m) }
 
 const (
+	nodes   = "/api/v1/nodes/"
 	peers   = "/apis/causeway.dev/v1alpha1/peers/"
 	reports = "/apis/causeway.dev/v1alpha1/nodereports/"
 )
@@ -159,6 +160,11 @@ func (n *node) sends(address, via string) error {
 
 func (s *testCluster) create(name, spec string) error {
 	return s.Request("POST", peers, fmt.Sprintf("{apiVersion: causeway.dev/v1alpha1, kind: Peer, metadata: {name: %s}, spec: %s}", name, spec), nil)
+}
+
+func (s *testCluster) remove(path string) {
+	s.t.Helper()
+	s.must(s.Request("DELETE", path, "", nil))
 }
 
 // shows checks that the JSON of the object at path, without its spec, has each of the texts.

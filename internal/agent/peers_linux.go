@@ -32,6 +32,26 @@ type saved struct {
 	Network string                    `json:"network"`
 	Entries []*peering.Entry          `json:"peers"`
 	Choices map[string]peering.Choice `json:"choices"`
+	// Confirmed is from Monitor.Confirmed. A file without the key leaves it nil.
+	Confirmed map[string]string `json:"confirmed"`
+}
+
+// confirmedGateways returns Confirmed. For a file without that key, a chosen gateway
+// counts as confirmed if its address among the pods is known: behind another CNI,
+// only its agent can have reported that.
+func (s saved) confirmedGateways() map[string]string {
+	if s.Confirmed != nil {
+		return s.Confirmed
+	}
+	confirmed := map[string]string{}
+	for _, e := range s.Entries {
+		for _, g := range e.Gateways {
+			if g.Name == s.Choices[e.Spec.Name].Gateway && g.Source.IsValid() {
+				confirmed[e.Spec.Name] = g.Name
+			}
+		}
+	}
+	return confirmed
 }
 
 // peersLoop keeps the peers file, and the kernel in step with it.
@@ -119,6 +139,7 @@ func (l *peersLoop) restore() {
 	if err == nil && !slices.Contains(last.Entries, nil) {
 		if err = l.adopt(last.Entries); err == nil {
 			l.saved = last
+			l.Confirmed = last.confirmedGateways()
 		}
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -198,7 +219,7 @@ func (l *peersLoop) move(context.Context) bool {
 
 func (l *peersLoop) apply() error {
 	if l.changed {
-		l.monitor.Set(l.links, l.Choices, l.readinessInterval(len(l.links)))
+		l.monitor.Set(l.links, l.Choices, l.Confirmed, l.readinessInterval(len(l.links)))
 		l.Choices = l.monitor.Choices()
 	}
 	retry := (l.failing || len(l.refused) > 0) && l.clock.Since(l.tried) >= retryRefused
@@ -247,6 +268,7 @@ func (l *peersLoop) publish(s *appliedState) {
 }
 
 func (l *peersLoop) save() error {
+	l.Confirmed = l.monitor.Confirmed()
 	data, _ := json.Marshal(l.saved) // plain data
 	if bytes.Equal(data, l.onDisk) {
 		return nil

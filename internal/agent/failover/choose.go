@@ -19,6 +19,10 @@ import (
 // a working one for it.
 const holdDown = 3 * time.Second
 
+// unconfirmedHoldDown takes the place of holdDown for leaving a gateway that is not
+// confirmed. It gives the agent of a new gateway the time to make its first report.
+const unconfirmedHoldDown = 2 * holdDown
+
 // pair is a gateway and an endpoint, as indexes into a table.
 type pair struct{ gateway, endpoint int }
 
@@ -26,6 +30,9 @@ type pair struct{ gateway, endpoint int }
 type table struct {
 	states              [][]ping.State
 	gateways, endpoints []netip.Addr // as the other side dials them
+	// unconfirmed says that nothing shows that the current gateway holds the link. It
+	// may answer ping for ever, and never have run an agent.
+	unconfirmed bool
 }
 
 func (t table) at(p pair) ping.State { return t.states[p.gateway][p.endpoint] }
@@ -62,23 +69,27 @@ type chooser struct {
 }
 
 // step is called once a tick. It leaves a dead pair at once, and one that is not
-// known to be dead only for a pair that has been better for holdDown.
+// known to be dead only for a working pair that has been better for a while. Any
+// working pair is better than one on an unconfirmed gateway.
 func (c *chooser) step(t table) {
 	best, found := t.best(ping.Up, -1)
+	preferred := found && t.before(best, c.current)
 	switch {
 	case t.at(c.current) == ping.Down:
 		if !found {
 			best, found = t.best(ping.Unknown, -1)
 		}
-		if c.betterFor = 0; found {
+		c.betterFor = 0
+		if found {
 			c.current = best
 		}
-	case !found || !t.before(best, c.current):
+	case !found, !preferred && !t.unconfirmed:
 		c.betterFor = 0
 	case best != c.better:
 		c.better, c.betterFor = best, 0
 	default:
-		if c.betterFor += ping.Tick; c.betterFor >= holdDown {
+		c.betterFor += ping.Tick
+		if preferred && c.betterFor >= holdDown || c.betterFor >= unconfirmedHoldDown {
 			c.current, c.betterFor = best, 0
 		}
 	}

@@ -77,7 +77,7 @@ func TestChooserLeavesADeadPairAtOnceAndAWorkingOneSlowly(t *testing.T) {
 		{"a pair in doubt beats a dead one", "D? DD", ping.Tick, pair{0, 1}},
 	} {
 		for range step.lasts / ping.Tick {
-			c.step(table{states(step.states), addrs("192.0.2.1", "192.0.2.2"), addrs("203.0.113.1", "203.0.113.2")})
+			c.step(table{states: states(step.states), gateways: addrs("192.0.2.1", "192.0.2.2"), endpoints: addrs("203.0.113.1", "203.0.113.2")})
 		}
 		if c.current != step.want {
 			t.Fatalf("%s: chose %v, want %v", step.why, c.current, step.want)

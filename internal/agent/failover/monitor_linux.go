@@ -41,7 +41,8 @@ type watchedLink struct {
 	pending    bool // the link has changed, and has not been applied to the kernel yet
 	table      table
 	chooser
-	choice peering.Choice
+	choice    peering.Choice
+	confirmed string // see Monitor.Confirmed
 }
 
 // NewMonitor returns the monitor of the node self. Gateways and nodes talk on a
@@ -74,8 +75,9 @@ func (m *Monitor) Loops() []loop.Loop {
 func (m *Monitor) Close() { _ = m.exchange.listen(netip.Addr{}) } // closing cannot fail
 
 // Set replaces the links. Each starts from its choice in start, as far as that
-// still exists. readinessInterval is the time between the probes that only show readiness.
-func (m *Monitor) Set(links []peering.Link, start map[string]peering.Choice, readinessInterval time.Duration) {
+// still exists, and from an earlier result of Confirmed. readinessInterval is the time
+// between the probes that only show readiness.
+func (m *Monitor) Set(links []peering.Link, start map[string]peering.Choice, confirmed map[string]string, readinessInterval time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.links
@@ -84,6 +86,7 @@ func (m *Monitor) Set(links []peering.Link, start map[string]peering.Choice, rea
 		w := old[l.Peer.Name]
 		if w == nil || !reflect.DeepEqual(w.Link, l) {
 			w = m.watch(l, start[l.Peer.Name])
+			w.confirmed = confirmed[l.Peer.Name]
 		}
 		m.links[l.Peer.Name] = w
 	}
@@ -94,7 +97,8 @@ func (m *Monitor) watch(l peering.Link, start peering.Choice) *watchedLink {
 	for _, g := range l.Gateways {
 		w.table.gateways = append(w.table.gateways, g.Public)
 	}
-	if w.own = slices.IndexFunc(l.Gateways, func(g peering.Gateway) bool { return g.Name == m.self }); len(l.Gateways) == 0 {
+	w.own = slices.IndexFunc(l.Gateways, func(g peering.Gateway) bool { return g.Name == m.self })
+	if len(l.Gateways) == 0 {
 		w.own, w.table.gateways = 0, []netip.Addr{{}}
 	}
 	for _, e := range w.candidates {
@@ -141,7 +145,8 @@ func (m *Monitor) Applied(sources []netip.Addr, held map[string]bool) error {
 	for _, w := range m.links {
 		talks = talks || len(w.Gateways) > 0
 		for _, e := range w.probed() {
-			if targets[m.target(w, e)] = m.readinessInterval; w.own >= 0 && w.hasChoice() && len(e.Subnets) == 0 && w.Peer.Kind != peer.Route {
+			targets[m.target(w, e)] = m.readinessInterval
+			if w.own >= 0 && w.hasChoice() && len(e.Subnets) == 0 && w.Peer.Kind != peer.Route {
 				targets[m.target(w, e)] = ping.Tick
 			}
 			if w.pending {
@@ -199,8 +204,7 @@ func (m *Monitor) step() linkReport {
 		if m.held[name] {
 			own[w.id] = m.probeEndpoints(w)
 		}
-		w.table.states = pairStates(w.id, m.gatewayStates(w, own), len(w.candidates))
-		w.step(w.table)
+		m.choose(w, m.gatewayStates(w, own))
 		endpoint := w.current.endpoint
 		if r, holds := own[w.id]; holds && w.own >= 0 {
 			endpoint = w.endpointFor(w.table, w.own)
@@ -213,6 +217,26 @@ func (m *Monitor) step() linkReport {
 		}
 	}
 	return own
+}
+
+// choose updates a link's table from what is known of its gateways, and then its current pair.
+func (m *Monitor) choose(w *watchedLink, gateways []gatewayState) {
+	w.table.states = pairStates(w.id, gateways, len(w.candidates))
+	w.table.unconfirmed = gateways[w.current.gateway].report == nil && !m.trustsSilentGateway(w)
+	w.step(w.table)
+	_, holds := gateways[w.current.gateway].report[w.id]
+	if holds && len(w.Gateways) > 0 {
+		w.confirmed = w.Gateways[w.current.gateway].Name
+	}
+}
+
+// trustsSilentGateway reports whether the current gateway, of which there is no report,
+// is taken to hold the link still. It must have been confirmed, and must not be losing
+// this node's probes. A standby's probes say nothing of it, as they take its own link.
+func (m *Monitor) trustsSilentGateway(w *watchedLink) bool {
+	probe := m.target(w, w.candidates[w.current.endpoint])
+	losesProbes := w.own < 0 && m.prober.State(probe) == ping.Down
+	return w.confirmed == w.Gateways[w.current.gateway].Name && !losesProbes
 }
 
 // probeEndpoints returns the states of the endpoints on this node's own link. It
@@ -250,6 +274,21 @@ func (m *Monitor) Choices() map[string]peering.Choice {
 		choices[name] = w.choice
 	}
 	return choices
+}
+
+// Confirmed returns, for each peer, the last chosen gateway whose agent reported that
+// it holds the link. A monitor that starts while that agent is stopped needs this, to
+// tell the gateway from one that has never run an agent.
+func (m *Monitor) Confirmed() map[string]string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	confirmed := map[string]string{}
+	for name, w := range m.links {
+		if w.confirmed != "" {
+			confirmed[name] = w.confirmed
+		}
+	}
+	return confirmed
 }
 
 // View is how a peer looks from this node.
@@ -297,7 +336,8 @@ func (m *Monitor) view(w *watchedLink) View {
 			}
 			v.Serving = append(v.Serving, t.To.String())
 		case v.State != ping.Down:
-			if v.Serving = append(v.Serving, t.To.String()); m.prober.State(t) == ping.Unknown {
+			v.Serving = append(v.Serving, t.To.String())
+			if m.prober.State(t) == ping.Unknown {
 				v.State = ping.Unknown
 			}
 		}
