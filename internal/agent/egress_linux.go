@@ -92,7 +92,7 @@ func readEgressSnapshot(ctx context.Context, poolReader, cache client.Reader, no
 	}
 	p.pools, p.byName = resources.Items, nodes.all()
 	for name, m := range p.byName {
-		if m.labels[corev1.LabelOSStable] != "windows" && len(m.Addrs) > 0 {
+		if !m.isWindows() && len(m.Addrs) > 0 {
 			p.nodes = append(p.nodes, pools.Node{Name: name, Labels: m.labels})
 		}
 	}

@@ -45,6 +45,9 @@ func nodeInfoOf(n *corev1.Node) *nodeInfo {
 	return m
 }
 
+// isWindows reports a node that runs no agent, and so can hold no link and no egress address.
+func (m *nodeInfo) isWindows() bool { return m.labels[corev1.LabelOSStable] == "windows" }
+
 // addressesOf returns the first address of each family, IPv4 first.
 func addressesOf(n *corev1.Node, kind corev1.NodeAddressType) []netip.Addr {
 	var addrs []netip.Addr
@@ -72,12 +75,14 @@ type nodeCache struct {
 	sampled    map[string]bool
 }
 
-// selection is the nodes that one gateway selector matches.
+// selection is the Linux nodes that one gateway selector matches.
 type selection struct {
 	selector labels.Selector
 	names    map[string]bool
 	asked    time.Time
 }
+
+func (s *selection) matches(m *nodeInfo) bool { return !m.isWindows() && s.selector.Matches(m.labels) }
 
 func newNodeCache(o Options, routesWake, gatewayWake loop.Signal) *nodeCache {
 	return &nodeCache{
@@ -104,7 +109,7 @@ func (c *nodeCache) set(name string, m *nodeInfo) {
 		c.routesWake.Raise()
 	}
 	for _, s := range c.selections {
-		was, is := s.names[name], m != nil && s.selector.Matches(m.labels)
+		was, is := s.names[name], m != nil && s.matches(m)
 		if is {
 			s.names[name] = true
 		} else {
@@ -194,7 +199,7 @@ func (c *nodeCache) resolver() peering.Cluster {
 	return peering.Cluster{Local: c.options.local(), KeyDir: c.options.keyDir(), Gateways: c.gateways, Nodes: sync.OnceValue(c.addresses)}
 }
 
-// gateways returns the nodes that a selector matches, by name. From then on a
+// gateways returns the Linux nodes that a selector matches, by name. From then on a
 // change to them raises gatewayWake.
 func (c *nodeCache) gateways(selector labels.Selector) []peering.Gateway {
 	c.mu.Lock()
@@ -203,7 +208,7 @@ func (c *nodeCache) gateways(selector labels.Selector) []peering.Gateway {
 	if s == nil {
 		s = &selection{selector: selector, names: map[string]bool{}}
 		for name, m := range c.byName {
-			if selector.Matches(m.labels) {
+			if s.matches(m) {
 				s.names[name] = true
 			}
 		}
@@ -259,7 +264,7 @@ func (c *nodeCache) sample() []*nodeInfo {
 		if len(c.sampled) >= sampleSize {
 			break
 		}
-		if name != c.options.NodeName && m.labels[corev1.LabelOSStable] != "windows" {
+		if name != c.options.NodeName && !m.isWindows() {
 			c.sampled[name] = true
 		}
 	}

@@ -68,3 +68,23 @@ func TestSampleIsBoundedAndReplacesNodesThatLeave(t *testing.T) {
 		t.Errorf("the sample has %d nodes", len(sample))
 	}
 }
+
+func TestWindowsNodeIsNeitherGatewayNorEgressHolder(t *testing.T) {
+	c := newNodeCache(Options{}, loop.NewSignal(), loop.NewSignal())
+	join := func(name, os string) {
+		n := testNode(name, "gateway", "192.0.2.1")
+		n.labels[corev1.LabelOSStable] = os
+		c.set(name, n)
+	}
+	join("linux", "linux")
+	join("early-windows", "windows")
+	c.gateways(labels.Everything())
+	join("late-windows", "windows")
+	if gateways := c.gateways(labels.Everything()); len(gateways) != 1 || gateways[0].Name != "linux" {
+		t.Errorf("the gateways are %v", gateways)
+	}
+	snapshot, _, err := readEgressSnapshot(t.Context(), emptyCache{}, emptyCache{}, c)
+	if err != nil || len(snapshot.nodes) != 1 || snapshot.nodes[0].Name != "linux" {
+		t.Errorf("the nodes that may hold egress addresses are %v: %v", snapshot.nodes, err)
+	}
+}

@@ -25,7 +25,7 @@ func readiness(node string, e *peering.Entry, v failover.View, fault error) meta
 	probes, gateway := strings.Join(v.Serving[:min(len(v.Serving), 5)], ", "), cmp.Or(v.Gateway, node)
 	switch {
 	case e.Accepted.GatewaySelector != nil && len(e.Gateways) == 0:
-		return is(metav1.ConditionFalse, "NoGateway", "no node matches spec.gatewaySelector, so the peer's traffic is refused: label one")
+		return is(metav1.ConditionFalse, "NoGateway", "no Linux node matches spec.gatewaySelector, so the peer's traffic is refused: label one")
 	case v.State == ping.Up:
 		return is(metav1.ConditionTrue, "ProbeAnswered", "%s answers through the translation", probes)
 	case fault != nil:

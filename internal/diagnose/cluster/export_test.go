@@ -90,3 +90,18 @@ func TestExportRefusesWhatCannotWork(t *testing.T) {
 		}
 	}
 }
+
+func TestWindowsNodeIsNeitherExportedNorSuggested(t *testing.T) {
+	c := healthyCluster("zcluster.k8s.local", 113)
+	c.Nodes[0].Labels = map[string]string{"kubernetes.io/os": "windows", "gateway": "zcluster.k8s.local"}
+	p, _, err := Export(c, Offer{Name: c.Name, VNI: 7001, Gateways: gatewayLabel})
+	if endpoints := endpointsOf(p.Spec); err != nil || len(endpoints) != 1 || endpoints[0].Address != "203.0.113.2" {
+		t.Errorf("exported %v: %v", endpoints, err)
+	}
+
+	c.Nodes[0].Labels["gateway"], c.Nodes[1].Labels = "zcluster-k8s-local", nil
+	_, _, err = Export(c, Offer{Name: c.Name, VNI: 7001, Gateways: gatewayLabel})
+	if err == nil || strings.Contains(err.Error(), c.Nodes[0].Name) {
+		t.Errorf("got %v, want a refusal that does not point at the Windows node's label", err)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // misspelling returns the candidate that differs from name only in case, or in
@@ -22,7 +23,7 @@ func misspelling(name string, candidates []string) (string, bool) {
 
 var separators = strings.NewReplacer(".", "-", "_", "-")
 
-// misspeltLabel looks for a node's label that the selector nearly asks for.
+// misspeltLabel looks for a Linux node's label that the selector nearly asks for.
 func (c *Cluster) misspeltLabel(selector *metav1.LabelSelector) (node, label string, found bool) {
 	var wanted []string
 	for key, value := range selector.MatchLabels {
@@ -33,7 +34,7 @@ func (c *Cluster) misspeltLabel(selector *metav1.LabelSelector) (node, label str
 			wanted = append(wanted, e.Key+"="+value)
 		}
 	}
-	for _, n := range c.Nodes {
+	for _, n := range c.matching(labels.Everything()) {
 		for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 			label := key + "=" + n.Labels[key]
 			if _, near := misspelling(label, wanted); near {
