@@ -196,7 +196,10 @@ func (c *nodeCache) addresses() map[netip.Addr]string {
 
 // resolver returns what Peers are validated against.
 func (c *nodeCache) resolver() peering.Cluster {
-	return peering.Cluster{Local: c.options.local(), KeyDir: c.options.keyDir(), Gateways: c.gateways, Nodes: sync.OnceValue(c.addresses)}
+	return peering.Cluster{
+		Local: c.options.local(), KeyDir: c.options.keyDir(), Egress: c.options.Egress,
+		Gateways: c.gateways, Nodes: sync.OnceValue(c.addresses),
+	}
 }
 
 // gateways returns the Linux nodes that a selector matches, by name. From then on a

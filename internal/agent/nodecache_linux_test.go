@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/causeway-cni/causeway/internal/agent/loop"
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 func testNode(name, role, address string) *nodeInfo {
@@ -86,5 +87,18 @@ func TestWindowsNodeIsNeitherGatewayNorEgressHolder(t *testing.T) {
 	snapshot, _, err := readEgressSnapshot(t.Context(), emptyCache{}, emptyCache{}, c)
 	if err != nil || len(snapshot.nodes) != 1 || snapshot.nodes[0].Name != "linux" {
 		t.Errorf("the nodes that may hold egress addresses are %v: %v", snapshot.nodes, err)
+	}
+}
+
+func TestPeersAreValidatedAgainstTheEgressFlag(t *testing.T) {
+	peers := []api.Peer{{
+		ObjectMeta: metav1.ObjectMeta{Name: "far"},
+		Spec:       api.PeerSpec{Networks: []api.Network{{Remote: "10.1.0.0/16", Mapped: "240.1.0.0/16"}}, Route: &api.Route{Dev: "tun0"}},
+	}}
+	for _, egress := range []bool{false, true} {
+		c := newNodeCache(Options{Egress: egress}, loop.NewSignal(), loop.NewSignal())
+		if err := c.resolver().Resolve(peers)[0].Err; (err != nil) != egress {
+			t.Errorf("with egress %t, a peer in a transit range gives %v", egress, err)
+		}
 	}
 }

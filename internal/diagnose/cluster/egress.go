@@ -17,8 +17,12 @@ type Pool struct {
 	Hosted int `json:"hosted"`
 }
 
+func (c *Cluster) runsEgress() bool {
+	return slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Report != nil && n.Report.Egress != nil })
+}
+
 func (c *Cluster) egress() (pools []Pool, findings []Finding) {
-	enabled := slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Report != nil && n.Report.Egress != nil })
+	enabled := c.runsEgress()
 	for _, p := range c.EgressPools {
 		found := func(id, message, fix string) {
 			findings = append(findings, Finding{ID: id, Severity: Error, Message: fmt.Sprintf("the EgressPool %s: %s", p.Name, message), Fix: fix})

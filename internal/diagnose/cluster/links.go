@@ -17,7 +17,7 @@ func (c *Cluster) Links() (links []peer.Peer, err error) {
 		return nil, err
 	}
 	resolver := peering.Cluster{
-		Local: local, KeyDir: "/", Nodes: func() map[netip.Addr]string { return nil },
+		Local: local, KeyDir: "/", Egress: c.runsEgress(), Nodes: func() map[netip.Addr]string { return nil },
 		Gateways: func(selector labels.Selector) (gateways []peering.Gateway) {
 			for _, n := range c.matching(selector) {
 				gateways = append(gateways, peering.Gateway{Name: n.Name, Addrs: n.InternalIPs})

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/causeway-cni/causeway/internal/egress"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -20,12 +21,12 @@ func (c Cluster) complete(results []Result) []api.PeerSpec {
 		specs[i].Networks = slices.Clone(r.Peer.Spec.Networks)
 		for j := range specs[i].Networks {
 			n := &specs[i].Networks[j]
-			switch k := slices.IndexFunc(r.Peer.Status.Networks, func(o api.Network) bool { return o.Remote == n.Remote }); {
+			switch earlier := c.earlierChoice(r.Peer, n.Remote); {
 			case n.Mapped == "":
 				n.Mapped = string(n.Remote)
 			case n.Mapped != api.Auto:
-			case k >= 0:
-				n.Mapped = r.Peer.Status.Networks[k].Mapped
+			case earlier != "":
+				n.Mapped = earlier
 			case !c.Choose:
 				results[i].Err = ErrPending
 			default:
@@ -44,6 +45,18 @@ func (c Cluster) complete(results []Result) []api.PeerSpec {
 	return specs
 }
 
+// earlierChoice returns the CIDR that remote is mapped to in p's status. It returns ""
+// if there is none, or if egress has made it unusable.
+func (c Cluster) earlierChoice(p *api.Peer, remote api.CIDR) string {
+	for _, n := range p.Status.Networks {
+		_, unusable := c.transitOverlap(n.Mapped)
+		if n.Remote == remote && !unusable {
+			return n.Mapped
+		}
+	}
+	return ""
+}
+
 func choose(remote api.CIDR, taken []netip.Prefix) (netip.Prefix, error) {
 	p, err := prefix.Parse(string(remote))
 	if err != nil {
@@ -53,9 +66,10 @@ func choose(remote api.CIDR, taken []netip.Prefix) (netip.Prefix, error) {
 }
 
 // taken returns all that a choice must keep clear of. A Node does not say how wide
-// its subnet is, so the /24 or /64 around it stands for that.
+// its subnet is, so the /24 or /64 around it stands for that. The transit ranges
+// count even with egress off, since it may be turned on.
 func (c Cluster) taken(results []Result) []netip.Prefix {
-	taken := slices.Concat(c.Local, c.Avoid)
+	taken := slices.Concat(c.Local, c.Avoid, egress.Transit)
 	around := func(addr netip.Addr) {
 		if p, err := addr.Prefix(map[bool]int{false: 24, true: 64}[addr.Is6()]); err == nil && addr.IsValid() {
 			taken = append(taken, p)

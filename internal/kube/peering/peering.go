@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/egress"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -34,6 +35,8 @@ type Cluster struct {
 	KeyDir   string
 	Gateways func(labels.Selector) []Gateway // in order of preference
 	Nodes    func() map[netip.Addr]string    // every node's addresses; called only for a new spec
+	// Egress says that the agents run egress, whose transit ranges no peer can be mapped to.
+	Egress bool
 	// Choose makes Resolve choose a CIDR for "auto", which also keeps clear of Avoid.
 	// Only the agent that holds the Lease sets it.
 	Choose bool
@@ -70,6 +73,9 @@ func (c Cluster) Resolve(peers []api.Peer) []Result {
 		r := &results[i]
 		if last := r.Peer.Status.Accepted; last != nil {
 			accepted[i], _ = c.entry(r.Peer.Name, *last)
+		}
+		if r.Err == nil {
+			r.Err = c.clearOfTransit(spec)
 		}
 		if r.Err == nil && !reflect.DeepEqual(&spec, r.Peer.Status.Accepted) {
 			r.Err = c.clearOfNodes(spec)
@@ -152,6 +158,26 @@ func (c Cluster) clearOfNodes(spec api.PeerSpec) error {
 		}
 	}
 	return nil
+}
+
+// clearOfTransit also refuses a spec that was accepted before egress was turned on.
+func (c Cluster) clearOfTransit(spec api.PeerSpec) error {
+	for i, n := range spec.Networks {
+		if transit, found := c.transitOverlap(n.Mapped); found {
+			return fmt.Errorf("spec.networks[%d].mapped: %s overlaps %s, which egress uses between nodes, so the peer's packets would be dropped: choose a CIDR outside it, or write auto", i, n.Mapped, transit)
+		}
+	}
+	return nil
+}
+
+// transitOverlap returns the transit range that a mapped CIDR overlaps, if egress is on.
+func (c Cluster) transitOverlap(mapped string) (transit netip.Prefix, found bool) {
+	cidr, _ := prefix.Parse(mapped) // one that is invalid overlaps nothing, and is refused later
+	i := slices.IndexFunc(egress.Transit, cidr.Overlaps)
+	if !c.Egress || i < 0 {
+		return netip.Prefix{}, false
+	}
+	return egress.Transit[i], true
 }
 
 // keyFile returns where a node keeps its WireGuard key from a Secret.

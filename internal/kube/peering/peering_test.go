@@ -1,6 +1,7 @@
 package peering
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -110,5 +111,60 @@ func TestSelectorThatMatchesNoNodeDoesNotMeanEveryNode(t *testing.T) {
 	results, _ := (&history{Cluster: testCluster()}).resolve(s)
 	if got := results[0].Entry.Spec; fmt.Sprint(got.Gateways) != "["+Nowhere+"]" || got.Expose == nil {
 		t.Errorf("got the gateways %v and expose %#v", got.Gateways, got.Expose)
+	}
+}
+
+func network(remote, mapped string) api.PeerSpec {
+	s := spec(mapped, 1)
+	s.Networks[0].Remote = api.CIDR(remote)
+	return s
+}
+
+func TestEgressTransitRangesAreRefusedWhileEgressIsOn(t *testing.T) {
+	for _, c := range []struct{ remote, mapped, transit string }{
+		{"10.244.0.0/16", "240.1.0.0/16", "240.0.0.0/4"},
+		{"250.1.0.0/16", "", "240.0.0.0/4"},
+		{"fd00:1::/64", "fdca:e9::/64", "fdca:e9::/100"},
+		{"fd00:1::/112", "fdca:e9::1:0/112", "fdca:e9::/100"},
+	} {
+		s, mapped := network(c.remote, c.mapped), cmp.Or(c.mapped, c.remote)
+		h := history{Cluster: testCluster()}
+		h.Egress = true
+		results, got := h.resolve(s)
+		want := fmt.Sprintf("spec.networks[0].mapped: %s overlaps %s, which egress uses", mapped, c.transit)
+		if got != "none!" || !strings.Contains(results[0].Err.Error(), want) {
+			t.Errorf("got %s and %v, want %q", got, results[0].Err, want)
+		}
+		h.Egress = false
+		if _, got := h.resolve(s); got != mapped {
+			t.Errorf("with egress off, got %s, want %s", got, mapped)
+		}
+		// The peer stays in force, so that its traffic does not take the default route.
+		h.Egress = true
+		if _, got := h.resolve(s); got != mapped+"!" {
+			t.Errorf("when egress is turned on later, got %s, want %s in force and refused", got, mapped)
+		}
+	}
+}
+
+func TestAutoKeepsClearOfEgressTransitRanges(t *testing.T) {
+	for remote, want := range map[string]string{"240.1.0.0/16": "10.66.0.0/16", "fdca:e9::/64": "fdca::/64"} {
+		h := history{Cluster: testCluster()}
+		h.Choose = true
+		if _, got := h.resolve(network(remote, api.Auto)); got != want {
+			t.Errorf("%s: chose %s, want %s", remote, got, want)
+		}
+
+		// An earlier choice in a transit range lasts only until egress is turned on.
+		h = history{Cluster: testCluster()}
+		h.Choose = true
+		h.resolve(network(remote, remote))
+		if _, got := h.resolve(network(remote, api.Auto)); got != remote {
+			t.Errorf("%s: with egress off, the choice became %s", remote, got)
+		}
+		h.Egress = true
+		if _, got := h.resolve(network(remote, api.Auto)); got != want {
+			t.Errorf("%s: with egress on, the choice is %s, want %s", remote, got, want)
+		}
 	}
 }
