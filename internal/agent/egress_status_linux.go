@@ -166,6 +166,13 @@ func poolStatus(a pools.Allocation, hosts map[string][]string) api.EgressPoolSta
 	return s
 }
 
+// lacksNode reports whether some address is unhosted because its site has no node for it.
+func lacksNode(status api.EgressPoolStatus) bool {
+	return slices.ContainsFunc(status.Namespaces, func(n api.EgressNamespace) bool {
+		return slices.ContainsFunc(n.Addresses, func(a api.EgressAddress) bool { return a.Home == "" && a.HostedBy == "" })
+	})
+}
+
 func notHosted(a api.EgressAddress) string {
 	switch {
 	case a.HostedBy != "":
@@ -187,7 +194,7 @@ func (l *egressStatusLoop) writePool(ctx context.Context, pool api.EgressPool, s
 	}
 	for _, c := range status.Conditions {
 		// A new address is unhosted for a moment, which deserves no Event.
-		passing := c.Type == api.Hosted && status.Hosted >= pool.Status.Hosted && !strings.Contains(c.Message, "no node")
+		passing := c.Type == api.Hosted && status.Hosted >= pool.Status.Hosted && !lacksNode(status)
 		if was := meta.FindStatusCondition(pool.Status.Conditions, c.Type); c.Status == metav1.ConditionFalse && !passing && (was == nil || was.Message != c.Message) {
 			l.events.Event(updated, corev1.EventTypeWarning, c.Reason, c.Message)
 		}
