@@ -73,7 +73,8 @@ func (d *diagnoses) explain(p downEndpoint) (reason, message string) {
 		c.reason, c.message = p.noAnswer()
 		d.byEndpoint[p] = c
 	}
-	if c.wanted = true; !c.due.IsZero() && !time.Now().Before(c.due) && len(d.slots) < cap(d.slots) {
+	c.wanted = true
+	if !c.due.IsZero() && !time.Now().Before(c.due) && len(d.slots) < cap(d.slots) {
 		d.slots <- struct{}{}
 		c.due = time.Time{}
 		go func() {

@@ -185,7 +185,8 @@ func (l *nodeLoop) syncVeth(file string, sameConfig bool) error {
 	if err != nil || len(found) == 0 && sameConfig {
 		return err
 	}
-	if err = veth.ApplyNode(plugin.Config); err == nil && sameConfig {
+	err = veth.ApplyNode(plugin.Config)
+	if err == nil && sameConfig {
 		l.repairs.record("veth", found)
 	}
 	l.peersKernelChanged.Raise()

@@ -48,7 +48,8 @@ func (l *peersLoop) render() []peer.Spec {
 
 func (l *peersLoop) admit() (err error) {
 	l.refused, l.dropped, l.tried = nil, nil, l.clock.Now()
-	if l.refused, err = l.config().Admit(l.render()); err == nil && len(l.refused) > 0 {
+	l.refused, err = l.config().Admit(l.render())
+	if err == nil && len(l.refused) > 0 {
 		l.dropped, err = l.config().Admit(l.render())
 	}
 	return err

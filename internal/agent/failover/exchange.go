@@ -66,7 +66,8 @@ func (x *exchange) listen(source netip.Addr) (err error) {
 	if x.conn != nil {
 		x.conn.Close()
 	}
-	if x.conn, x.source = nil, source; source.IsValid() {
+	x.conn, x.source = nil, source
+	if source.IsValid() {
 		if x.conn, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(source, x.port))); err == nil {
 			_ = x.conn.SetWriteBuffer(4 << 20) // as far as the kernel allows
 			go x.receive(x.conn)
@@ -131,13 +132,15 @@ func (x *exchange) tick(own linkReport) {
 	if !maps.Equal(own, x.own) {
 		x.encoded, x.repeatsLeft = own.encode(), repeats
 	}
-	if x.own = own; x.repeatsLeft > 0 {
+	x.own = own
+	if x.repeatsLeft > 0 {
 		x.repeatsLeft--
 		for to, a := range x.subscribers {
 			x.send(to, append(header(kindReply, a.token), x.encoded...))
 		}
 	}
-	if x.ticks++; x.ticks%requestEvery != 1 {
+	x.ticks++
+	if x.ticks%requestEvery != 1 {
 		return
 	}
 	maps.DeleteFunc(x.subscribers, func(_ netip.Addr, a subscriber) bool { return time.Since(a.at) > subscriberLife })

@@ -78,7 +78,9 @@ func (e *events) NotifyUpdate(*memberlist.Node)  {}
 func (e *events) set(name string, member bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.members[name] = true; !member {
+	if member {
+		e.members[name] = true
+	} else {
 		delete(e.members, name)
 	}
 }

@@ -52,7 +52,8 @@ func (r *record) reply(n uint32) {
 func (r *record) tick() bool {
 	lost := int(r.sent-r.answered) - int(r.lag)
 	// A new target, or one that has missed an echo, is probed again soon whatever its interval.
-	if r.wait--; r.state != Down && (lost > 0 || r.state == Unknown) {
+	r.wait--
+	if r.state != Down && (lost > 0 || r.state == Unknown) {
 		r.wait = min(r.wait, 4)
 	}
 	if r.wait > 0 {

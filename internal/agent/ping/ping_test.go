@@ -12,7 +12,8 @@ func path(r *record, ticks, delay int) (seen map[State]bool, sent int) {
 			r.reply(n)
 		}
 		if r.tick() {
-			if sent++; delay >= 0 {
+			sent++
+			if delay >= 0 {
 				arrives[tick+1+delay] = r.sent
 			}
 		}
@@ -28,11 +29,13 @@ func TestTargetIsDownAfterFourLostEchoes(t *testing.T) {
 	r := &record{every: 1, sent: 1<<32 - 8, answered: 1<<32 - 8} // the numbers wrap on the way
 	path(r, 6, 0)
 	for i, want := range []State{Up, Up, Suspect, Suspect, Down, Down} {
-		if r.tick(); r.state != want {
+		r.tick()
+		if r.state != want {
 			t.Fatalf("after %d lost echoes the state is %d, want %d", i, r.state, want)
 		}
 	}
-	if path(r, 1, 0); r.state != Up {
+	path(r, 1, 0)
+	if r.state != Up {
 		t.Errorf("after a reply the state is %d", r.state)
 	}
 }
@@ -49,7 +52,8 @@ func TestLossSpeedsUpRareProbes(t *testing.T) {
 	if _, sent := path(r, 2000, 0); sent != 2 {
 		t.Errorf("sent %d echoes to a target that answers, want 2", sent)
 	}
-	if path(r, 30, -1); r.state != Down {
+	path(r, 30, -1)
+	if r.state != Down {
 		t.Errorf("3 s after a lost echo the state is %d", r.state)
 	}
 }
@@ -59,7 +63,8 @@ func TestOldOrUnsentEchoesProveNothing(t *testing.T) {
 	path(r, 5, 0)
 	path(r, 10, -1)
 	for _, n := range []uint32{3, 5, 100} {
-		if r.reply(n); r.state != Down {
+		r.reply(n)
+		if r.state != Down {
 			t.Fatalf("a reply to echo %d of %d gives the state %d", n, r.sent, r.state)
 		}
 	}

@@ -1,6 +1,7 @@
 package ping
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -39,7 +40,8 @@ func Open() (*Prober, error) {
 	if p.v4, err = openSocket(unix.AF_INET, unix.IPPROTO_ICMP); err != nil {
 		return nil, err
 	}
-	if p.v6, err = openSocket(unix.AF_INET6, unix.IPPROTO_ICMPV6); err != nil && !errors.Is(err, unix.EAFNOSUPPORT) {
+	p.v6, err = openSocket(unix.AF_INET6, unix.IPPROTO_ICMPV6)
+	if err != nil && !errors.Is(err, unix.EAFNOSUPPORT) {
 		unix.Close(p.v4)
 		return nil, err
 	}
@@ -84,8 +86,8 @@ func (p *Prober) Watch(group string, targets map[Target]time.Duration) {
 			r, every := records[t], max(1, int(interval/Tick))
 			if r != nil {
 				every = min(every, r.every)
-			} else if r = p.records[t]; r == nil {
-				r = &record{}
+			} else {
+				r = cmp.Or(p.records[t], &record{})
 			}
 			records[t], r.every, r.wait = r, every, min(r.wait, every)
 		}

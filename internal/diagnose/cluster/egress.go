@@ -30,7 +30,8 @@ func (c *Cluster) egress() (pools []Pool, findings []Finding) {
 		pool := Pool{Name: p.Name}
 		for _, n := range p.Status.Namespaces {
 			for _, a := range n.Addresses {
-				if pool.Allocated++; c.node(a.HostedBy) != nil && !c.node(a.HostedBy).Down {
+				pool.Allocated++
+				if c.node(a.HostedBy) != nil && !c.node(a.HostedBy).Down {
 					pool.Hosted++
 				}
 			}

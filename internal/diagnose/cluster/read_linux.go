@@ -44,7 +44,8 @@ func Read(ctx context.Context, s Source) (*Cluster, error) {
 	if err == nil {
 		err = each(k, group+"/peers", nil, func(p api.Peer) { c.Peers = append(c.Peers, p) })
 	}
-	if c.Installed = err == nil; err != nil && !errors.Is(err, errNotFound) {
+	c.Installed = err == nil
+	if err != nil && !errors.Is(err, errNotFound) {
 		return nil, fmt.Errorf("list the NodeReports and Peers of cluster %s: %w", name, err)
 	}
 	err = each(k, group+"/egresspools", nil, func(p api.EgressPool) { c.EgressPools = append(c.EgressPools, p) })

@@ -194,7 +194,8 @@ func (c Cluster) entry(name string, spec api.PeerSpec) (*Entry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("spec.gatewaySelector: %w", err)
 		}
-		if e.Gateways = c.Gateways(selector); len(e.Gateways) == 0 {
+		e.Gateways = c.Gateways(selector)
+		if len(e.Gateways) == 0 {
 			e.Spec.Gateways = []string{Nowhere}
 		}
 		e.Spec = Link{Gateways: e.Gateways}.Order(e.Spec, Choice{})

@@ -238,7 +238,8 @@ func (c Cluster) spread(p *pool, entries []api.EgressNamespace) {
 		for len(running) > 0 {
 			from, to := "", slices.MinFunc(running, byLoad)
 			if len(load[from]) == 0 {
-				if from = slices.MaxFunc(running, byLoad); len(load[from])-len(load[to]) < 2 {
+				from = slices.MaxFunc(running, byLoad)
+				if len(load[from])-len(load[to]) < 2 {
 					break
 				}
 			}

@@ -91,7 +91,8 @@ func (p *pool) assign(a api.CIDRAssignment) error {
 		p.reserved[addr] = true
 	}
 	s := slot{a.LabelValue, cidr.Addr().Is6()}
-	if p.ranges = append(p.ranges, siteRange{s, cidr}); !slices.Contains(p.slots, s) {
+	p.ranges = append(p.ranges, siteRange{s, cidr})
+	if !slices.Contains(p.slots, s) {
 		p.slots = append(p.slots, s)
 	}
 	return nil
