@@ -84,9 +84,10 @@ type peersLoop struct {
 	admission
 }
 
-// loop moves traffic in a trigger's handler, which waits for neither the least interval
-// nor a backoff. The pass after a move is put off, because one move often follows
-// another and would have to wait for it.
+// loop moves traffic in a trigger's handler, which never waits for a backoff. The pass
+// after a move is put off, because one move often follows another and would have to wait
+// for it. There is no least interval, in which a move could route peers that have been
+// read but not yet applied.
 func (l *peersLoop) loop(clusterChanged, kernelChanged loop.Signal) loop.Loop {
 	return loop.Loop{
 		Name: "peers", Pass: l.pass,
@@ -95,8 +96,7 @@ func (l *peersLoop) loop(clusterChanged, kernelChanged loop.Signal) loop.Loop {
 			{Signal: clusterChanged, Handle: l.onClusterChange},
 			{Signal: kernelChanged, Handle: l.onKernelChange, Delay: settleDelay},
 		},
-		Resync: l.untilResync, MinInterval: 20 * time.Millisecond,
-		Backoff: loop.Backoff{First: time.Second / 2, Max: retryRefused},
+		Resync: l.untilResync, Backoff: loop.Backoff{First: time.Second / 2, Max: retryRefused},
 	}
 }
 
