@@ -23,7 +23,7 @@ type file struct {
 	err  error // why list is nil
 }
 
-func survey(conf *directory) (*contents, error) {
+func readContents(conf *directory) (*contents, error) {
 	all, err := conflist.ReadDir(conf.path)
 	if err != nil {
 		return nil, err

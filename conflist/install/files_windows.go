@@ -17,7 +17,7 @@ const exeSuffix = ".exe"
 // replace renames from over to. Windows refuses that while a runtime reads the
 // file, which passes, and while it runs as a program, which may still be renamed.
 func replace(from, to string) error {
-	err := patiently(func() error { return os.Rename(from, to) })
+	err := retryWhileBusy(func() error { return os.Rename(from, to) })
 	if err == nil || filepath.Ext(to) != exeSuffix {
 		return err
 	}
@@ -32,7 +32,7 @@ func replace(from, to string) error {
 }
 
 func unlink(path string) error {
-	err := patiently(func() error { return os.Remove(path) })
+	err := retryWhileBusy(func() error { return os.Remove(path) })
 	if err != nil && os.Rename(path, retiredName(path)) == nil {
 		return nil
 	}
@@ -44,7 +44,7 @@ func retiredName(path string) string {
 	return filepath.Join(filepath.Dir(path), tempPrefix+rand.Text()+tempSuffix)
 }
 
-func patiently(f func() error) error {
+func retryWhileBusy(f func() error) error {
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		if err := f(); err == nil || errors.Is(err, os.ErrNotExist) || time.Now().After(deadline) {
 			return err

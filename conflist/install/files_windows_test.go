@@ -55,7 +55,7 @@ func TestRunningProgramIsReplacedAndRemoved(t *testing.T) {
 	}
 	must(err)
 
-	must(patiently(func() error { // an image is unmapped a little after its process ends
+	must(retryWhileBusy(func() error { // an image is unmapped a little after its process ends
 		d.sweep()
 		if left, _ := filepath.Glob(d.join("*")); len(left) != 1 {
 			return os.ErrExist

@@ -94,7 +94,7 @@ func planInstall(o Options) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := survey(p.conf)
+	found, err := readContents(p.conf)
 	if err != nil {
 		return nil, err
 	}

@@ -103,7 +103,7 @@ func (p *plan) planUndo(d *directory) {
 // wouldStrandPods reports whether pods run on our conflist with no other to take
 // its place. A runtime that has no config cannot stop a pod.
 func (p *plan) wouldStrandPods() bool {
-	found, err := survey(p.conf)
+	found, err := readContents(p.conf)
 	if err != nil || len(found.ours) == 0 || len(found.others)+len(p.conf.waiting()) > 0 {
 		return false
 	}

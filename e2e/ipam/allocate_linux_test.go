@@ -23,7 +23,7 @@ func TestPoolsAreGivenOutWholeAndInOrder(t *testing.T) {
 		"vast exclusion":   {`"subnet": "fd00::/16", "exclude": ["fd00::/17"], "rangeEnd": "fd00:8000::1"`, "fd00:8000:: fd00:8000::1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, c.ipam)
+			s := newScenario(t, c.ipam)
 			addrs := strings.Fields(c.want)
 			for i, addr := range addrs {
 				s.gets(ours, s.Pod(fmt.Sprint("pod", i)), addr)
@@ -35,14 +35,14 @@ func TestPoolsAreGivenOutWholeAndInOrder(t *testing.T) {
 }
 
 func TestAddTakesFromEverySetOrNone(t *testing.T) {
-	s := newSite(t, `"ranges": [[{"subnet": "fd00::/64"}], [{"subnet": "10.36.0.0/30"}]]`)
+	s := newScenario(t, `"ranges": [[{"subnet": "fd00::/64"}], [{"subnet": "10.36.0.0/30"}]]`)
 	s.gets(ours, s.Pod("a"), "fd00::2 10.36.0.2")
 	s.refuses(s.Pod("b"), 11, "10.36.0.0/30")
 	s.leased("fd00::2", "10.36.0.2")
 }
 
 func TestNodesOwnAddressesAreNeverGivenOut(t *testing.T) {
-	s := newSite(t, `"ranges": [[{"subnet": "10.36.0.0/24"}], [{"subnet": "fd00::/64"}]]`)
+	s := newScenario(t, `"ranges": [[{"subnet": "10.36.0.0/24"}], [{"subnet": "fd00::/64"}]]`)
 	s.Sh(`ip link add up0 up type veth peer name down0
 		ip addr add 10.36.0.2/24 dev up0; ip addr add 10.36.0.3/32 dev down0
 		ip addr add fd00::2/64 dev up0; ip addr add fd00::3/64 dev down0`)
@@ -53,7 +53,7 @@ func TestNodesOwnAddressesAreNeverGivenOut(t *testing.T) {
 }
 
 func TestNodesOwnNamespaceIsRefusedBeforeLeasing(t *testing.T) {
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	if _, err := s.try(ours, s.Pod("a"), lab.Netns("/proc/self/ns/net")); lab.Code(err) != 8 {
 		t.Errorf("got %v, want code 8", err)
 	}
@@ -61,7 +61,7 @@ func TestNodesOwnNamespaceIsRefusedBeforeLeasing(t *testing.T) {
 }
 
 func TestConcurrentAddsOfBothPluginsShareNoAddress(t *testing.T) {
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	pod, got := s.Pod("pod"), make([]string, 60)
 	each := func(f func(i int, id lab.Option) error) {
 		var wg sync.WaitGroup
@@ -94,7 +94,7 @@ func TestConcurrentAddsOfBothPluginsShareNoAddress(t *testing.T) {
 
 func TestSteadyCallsReadNoOtherLease(t *testing.T) {
 	lab.Need(t, "strace")
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	s.gets(hostLocal, s.Pod("a"), "10.36.0.2")
 	s.gets(ours, s.Pod("b"), "10.36.0.3")
 	pod := s.Pod("c")
@@ -117,7 +117,7 @@ func TestSteadyCallsReadNoOtherLease(t *testing.T) {
 
 func TestSubnetFileIsAwaitedAndFollowed(t *testing.T) {
 	const file = "/run/flannel/subnet.env"
-	s := newSite(t, `"subnetFile": "`+file+`"`)
+	s := newScenario(t, `"subnetFile": "`+file+`"`)
 	a := s.Pod("a")
 	for range 2 {
 		s.refuses(a, 11, file, "flanneld")
@@ -138,7 +138,7 @@ func TestSubnetFileIsAwaitedAndFollowed(t *testing.T) {
 }
 
 func TestCheckComparesLeasesWithThePreviousResult(t *testing.T) {
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	a, b := s.gets(ours, s.Pod("a"), "10.36.0.2"), s.Pod("b")
 	for _, c := range []struct {
 		pod  *lab.Pod

@@ -8,9 +8,9 @@ import (
 	"github.com/causeway-cni/causeway/e2e/lab"
 )
 
-// says runs causeway on the site's network, and expects a status and words.
+// says runs causeway on the scenario's network, and expects a status and words.
 // Runs of spaces count as one.
-func (s *site) says(command string, status int, words ...string) {
+func (s *scenario) says(command string, status int, words ...string) {
 	s.t.Helper()
 	s.WriteFile("/run/net.conf", s.config())
 	out, got := s.Try("causeway", append(strings.Fields(command), "--config", "/run/net.conf")...)
@@ -21,7 +21,7 @@ func (s *site) says(command string, status int, words ...string) {
 }
 
 func TestLeasesListsAndReclaims(t *testing.T) {
-	s := soleSite(t, roomy)
+	s := serialScenario(t, roomy)
 	s.says("leases", 0, "no leases")
 	s.says("leases --json", 0, "[]")
 	s.gets(ours, s.Pod("a"), "10.36.0.2", lab.ContainerID("c1"), lab.Args("K8S_POD_NAMESPACE=shop", "K8S_POD_NAME=web"))
@@ -48,7 +48,7 @@ func TestLeasesListsAndReclaims(t *testing.T) {
 }
 
 func TestReservationLastsUntilItIsReleased(t *testing.T) {
-	s := newSite(t, onlyOne)
+	s := newScenario(t, onlyOne)
 	s.says("leases reserve 10.36.0.2 --dry-run", 0, "1 would be reserved")
 	s.says("leases reserve 10.36.0.2 10.99.0.1", 1, "10.99.0.1 is in no range")
 	s.says("leases reserve ten", 2, "not an IP address")
@@ -68,7 +68,7 @@ func TestReservationLastsUntilItIsReleased(t *testing.T) {
 }
 
 func TestRunningPodsAddressIsReleasedOnlyByForce(t *testing.T) {
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	s.gets(ours, s.Pod("a"), "10.36.0.2")
 	s.says("leases reserve 10.36.0.2", 1, "is leased to")
 	s.says("leases release 10.36.0.2", 1, "still in use", "--force")

@@ -104,7 +104,7 @@ type outcome struct {
 	Files  map[string]string
 }
 
-func (s *site) observe(plugin, verb, dataDir string, config object, p *lab.Pod, opts ...lab.Option) (outcome, error) {
+func (s *scenario) observe(plugin, verb, dataDir string, config object, p *lab.Pod, opts ...lab.Option) (outcome, error) {
 	config["ipam"].(object)["dataDir"] = dataDir
 	stdin, _ := json.Marshal(config)
 	out, err := s.Call(plugin, verb, string(stdin), p, opts...)
@@ -124,7 +124,7 @@ func (s *site) observe(plugin, verb, dataDir string, config object, p *lab.Pod, 
 }
 
 func TestGeneratedInputsGiveHostLocalsResultsAndFiles(t *testing.T) {
-	s := newSite(t, "")
+	s := newScenario(t, "")
 	s.WriteFile("/run/resolv.conf", "# caf\xe9\nnameserver 192.0.2.53\n nameserver fd00::53 x\n;search no\nsearch a b\nsearch c\ndomain d\noptions ndots:5 edns0\nnameserver\n")
 	pod := s.Pod("pod")
 	granted, refused := 0, 0

@@ -10,7 +10,7 @@ import (
 )
 
 func TestLeaseFollowsItsContainerToANewNamespace(t *testing.T) {
-	s := newSite(t, onlyOne)
+	s := newScenario(t, onlyOne)
 	id := lab.ContainerID("same")
 	old := s.gets(ours, s.Pod("old"), "10.36.0.2", id)
 	s.gets(ours, old, "10.36.0.2", id)
@@ -24,13 +24,13 @@ func TestLeaseFollowsItsContainerToANewNamespace(t *testing.T) {
 }
 
 func TestLeaseOfAVanishedNamespaceIsReclaimed(t *testing.T) {
-	for name, end := range map[string]func(*site, *lab.Pod){
-		"deleted":     func(_ *site, p *lab.Pod) { p.Delete() },
-		"unmounted":   func(_ *site, p *lab.Pod) { p.Unmount() },
-		"path reused": func(s *site, p *lab.Pod) { p.Delete(); s.Pod(p.Name) },
+	for name, end := range map[string]func(*scenario, *lab.Pod){
+		"deleted":     func(_ *scenario, p *lab.Pod) { p.Delete() },
+		"unmounted":   func(_ *scenario, p *lab.Pod) { p.Unmount() },
+		"path reused": func(s *scenario, p *lab.Pod) { p.Delete(); s.Pod(p.Name) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, onlyOne)
+			s := newScenario(t, onlyOne)
 			dead := s.gets(ours, s.Pod("dead"), "10.36.0.2")
 			end(s, dead)
 			next := s.soonGets(s.Pod("next"))
@@ -42,7 +42,7 @@ func TestLeaseOfAVanishedNamespaceIsReclaimed(t *testing.T) {
 
 // soonGets expects the address of onlyOne. It allows for a process that another
 // test has just forked, which holds all our open namespaces until it execs.
-func (s *site) soonGets(p *lab.Pod) *lab.Pod {
+func (s *scenario) soonGets(p *lab.Pod) *lab.Pod {
 	s.t.Helper()
 	s.lab.Eventually(10*time.Second, func() error {
 		_, err := s.try(ours, p)
@@ -59,7 +59,7 @@ func TestLeaseIsKeptWhileAnythingHoldsItsNamespace(t *testing.T) {
 		"another mount": `touch /run/other; exec unshare -m sh -c "mount --bind /proc/$2/ns/net /run/other; touch /run/ready; exec sleep 600"`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, onlyOne)
+			s := newScenario(t, onlyOne)
 			s.Run("ip", "netns", "add", "held")
 			inside := s.Start("nsenter", "--net="+path, "sh", "-c", "echo $$ >/run/pid.tmp; mv /run/pid.tmp /run/pid; exec sleep 600")
 			s.await("/run/pid")
@@ -77,14 +77,14 @@ func TestLeaseIsKeptWhileAnythingHoldsItsNamespace(t *testing.T) {
 	}
 }
 
-func (s *site) await(path string) {
+func (s *scenario) await(path string) {
 	s.lab.Eventually(20*time.Second, func() error {
 		return s.Do(func() error { _, err := os.Stat(path); return err })
 	})
 }
 
 func TestLeaseIsKeptFromAMountNamespaceThatCannotTell(t *testing.T) {
-	s := newSite(t, onlyOne)
+	s := newScenario(t, onlyOne)
 	s.gets(ours, s.Pod("a"), "10.36.0.2").Delete()
 	b := s.Pod("b")
 	call := s.Plugin(ours, "ADD", s.config(), b)
@@ -96,7 +96,7 @@ func TestLeaseIsKeptFromAMountNamespaceThatCannotTell(t *testing.T) {
 }
 
 func TestRebootFreesOnlyWhatWasAPods(t *testing.T) {
-	s := newSite(t, `"subnet": "10.36.0.0/29"`)
+	s := newScenario(t, `"subnet": "10.36.0.0/29"`)
 	pod := s.gets(ours, s.Pod("pod"), "10.36.0.2")
 	s.gets(ours, pod, "10.36.0.3", lab.ContainerID("vip"), lab.Netns("/dev/null"))
 	s.gets(hostLocal, pod, "10.36.0.4", lab.ContainerID("dummy"), lab.IfName("dummy"))
@@ -113,7 +113,7 @@ func TestRebootFreesOnlyWhatWasAPods(t *testing.T) {
 }
 
 func TestHostLocalsLeaksFromBeforeTheBootAreReclaimed(t *testing.T) {
-	s := newSite(t, onlyOne)
+	s := newScenario(t, onlyOne)
 	s.gets(hostLocal, s.Pod("old"), "10.36.0.2")
 	pod := s.Pod("new")
 	s.refuses(pod, 11, "1 of unknown state")
@@ -122,7 +122,7 @@ func TestHostLocalsLeaksFromBeforeTheBootAreReclaimed(t *testing.T) {
 }
 
 func TestRecordDoesNotOutliveALeaseThatHostLocalWroteAgain(t *testing.T) {
-	s := newSite(t, onlyOne)
+	s := newScenario(t, onlyOne)
 	id := lab.ContainerID("same")
 	old := s.gets(ours, s.Pod("old"), "10.36.0.2", id)
 	s.must(hostLocal, "DEL", old, id)
@@ -145,7 +145,7 @@ func TestDamagedStateIsRepaired(t *testing.T) {
 		"litter":           `mkdir $1/dir $2/dir; echo x >$1/README; echo x >$2/x`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, roomy)
+			s := newScenario(t, roomy)
 			pod := s.gets(ours, s.Pod("a"), "10.36.0.2")
 			s.Sh(damage, leaseDir, indexDir)
 			s.gets(ours, s.Pod("b"), "10.36.0.3")
@@ -158,13 +158,13 @@ func TestDamagedStateIsRepaired(t *testing.T) {
 }
 
 func TestEmptyLeaseOfNobodyDoesNotJamThePool(t *testing.T) {
-	s := newSite(t, onlyOne)
+	s := newScenario(t, onlyOne)
 	s.WriteFile(leaseDir+"10.36.0.2", "")
 	s.gets(ours, s.Pod("a"), "10.36.0.2")
 }
 
 func TestLeaseThatNamesNoInterfaceIsItsContainers(t *testing.T) {
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	pod := s.Pod("a")
 	s.WriteFile(leaseDir+"10.36.0.9", pod.ID+"\n")
 	s.gc(fmt.Sprintf(`[{"containerID": %q, "ifname": "eth0"}]`, pod.ID))
@@ -174,7 +174,7 @@ func TestLeaseThatNamesNoInterfaceIsItsContainers(t *testing.T) {
 }
 
 func TestFullDiskFailsAddCleanlyAndLetsDelThrough(t *testing.T) {
-	s := newSite(t, `"ranges": [[{"subnet": "10.36.0.0/24"}], [{"subnet": "fd00::/64"}]]`)
+	s := newScenario(t, `"ranges": [[{"subnet": "10.36.0.0/24"}], [{"subnet": "fd00::/64"}]]`)
 	s.Sh(`mkdir -p /var/lib/cni; mount -t tmpfs -o size=1m none /var/lib/cni`)
 	a := s.gets(ours, s.Pod("a"), "10.36.0.2 fd00::2")
 	b := s.gets(hostLocal, s.Pod("b"), "10.36.0.3 fd00::3")
@@ -195,7 +195,7 @@ func TestFullDiskFailsAddCleanlyAndLetsDelThrough(t *testing.T) {
 }
 
 func TestGCFreesAllButValidAndReservedLeases(t *testing.T) {
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	a := s.gets(ours, s.Pod("a"), "10.36.0.2")
 	s.gets(ours, a, "10.36.0.3", lab.IfName("net1"))
 	s.gets(hostLocal, s.Pod("b"), "10.36.0.4")

@@ -67,8 +67,8 @@ func TestRandomCallsOfBothPluginsFollowTheModel(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			// Not in parallel: a process that another test forks holds our
 			// namespaces open until it execs, and they then count as alive.
-			s := soleSite(t, `"ranges": [[{"subnet": "10.36.1.0/29", "rangeEnd": "10.36.1.4"}, {"subnet": "10.36.0.0/30", "rangeStart": "10.36.0.0"}], [{"subnet": "fd00::/125"}]]`)
-			w := walk{site: s, Rand: rand.New(rand.NewPCG(seed, 7)), pods: map[string]*lab.Pod{}, recorded: map[string]bool{}, model: model{
+			s := serialScenario(t, `"ranges": [[{"subnet": "10.36.1.0/29", "rangeEnd": "10.36.1.4"}, {"subnet": "10.36.0.0/30", "rangeStart": "10.36.0.0"}], [{"subnet": "fd00::/125"}]]`)
+			w := walk{scenario: s, Rand: rand.New(rand.NewPCG(seed, 7)), pods: map[string]*lab.Pod{}, recorded: map[string]bool{}, model: model{
 				sets: [2][]string{
 					strings.Fields("10.36.1.2 10.36.1.3 10.36.1.4 10.36.0.0 10.36.0.2"),
 					strings.Fields("fd00::2 fd00::3 fd00::4 fd00::5 fd00::6 fd00::7"),
@@ -91,7 +91,7 @@ func TestRandomCallsOfBothPluginsFollowTheModel(t *testing.T) {
 
 // walk does the same to a node and to the model.
 type walk struct {
-	*site
+	*scenario
 	*rand.Rand
 	model
 	pods     map[string]*lab.Pod // by container, those that have a namespace

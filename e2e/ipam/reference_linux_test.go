@@ -7,7 +7,7 @@ import (
 	"github.com/causeway-cni/causeway/e2e/lab"
 )
 
-func (s *site) under(plugin, ipamType string) *lab.Network {
+func (s *scenario) under(plugin, ipamType string) *lab.Network {
 	return s.Network(fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "net", "plugins": [{%s,
 		"ipam": {"type": %q, %s, "routes": [{"dst": "0.0.0.0/0"}]}}]}`, plugin, ipamType, s.ipam))
 }
@@ -19,7 +19,7 @@ func TestReferencePluginsChangeIPAMAndBackWithPodsRunning(t *testing.T) {
 		"macvlan": `"type": "macvlan", "master": "eth0"`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, `"subnet": "10.36.0.0/29"`)
+			s := newScenario(t, `"subnet": "10.36.0.0/29"`)
 			s.lab.Link(s.Port("eth0"), s.lab.Node("lan").Port("eth0"))
 			theirs, our := s.under(plugin, hostLocal), s.under(plugin, ours)
 			pods := []*lab.Pod{theirs.Pod("a"), our.Pod("b"), theirs.Pod("c"), our.Pod("d")}
@@ -39,7 +39,7 @@ func TestReferencePluginsChangeIPAMAndBackWithPodsRunning(t *testing.T) {
 }
 
 func TestLostStoreRepeatsNoAddressUnderPTP(t *testing.T) {
-	s := newSite(t, roomy)
+	s := newScenario(t, roomy)
 	network := s.under(`"type": "ptp"`, ours)
 	network.Pod("a").Serve(80)
 	s.Run("rm", "-r", "/var/lib/cni")
@@ -47,7 +47,7 @@ func TestLostStoreRepeatsNoAddressUnderPTP(t *testing.T) {
 }
 
 func TestVanishedPodsAddressWorksForTheNextUnderPTP(t *testing.T) {
-	s := newSite(t, onlyOne)
+	s := newScenario(t, onlyOne)
 	network := s.under(`"type": "ptp"`, ours)
 	s.Serve(80)
 	network.Pod("a").Delete()

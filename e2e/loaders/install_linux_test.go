@@ -18,7 +18,7 @@ import (
 )
 
 // tree has the mode and content of each file of the config directory, and each link's target.
-func (s *site) tree() map[string]string {
+func (s *scenario) tree() map[string]string {
 	all := map[string]string{}
 	must(s.t, filepath.WalkDir(s.confDir, func(path string, e fs.DirEntry, err error) error {
 		if err != nil {
@@ -35,7 +35,7 @@ func (s *site) tree() map[string]string {
 }
 
 // installOptions are for plugins that only answer VERSION.
-func (s *site) installOptions(kind conflist.RuntimeKind) install.Options {
+func (s *scenario) installOptions(kind conflist.RuntimeKind) install.Options {
 	for _, name := range []string{"causeway-ipam", "causeway-veth", "causeway-remap"} {
 		if err := os.Link(filepath.Join(s.binDir, "new"), filepath.Join(s.binDir, name)); !errors.Is(err, fs.ErrExist) {
 			must(s.t, err)
@@ -55,7 +55,7 @@ func (s *site) installOptions(kind conflist.RuntimeKind) install.Options {
 
 // mayRefuse is true where the user must act first. Only a broken file of Multus's
 // excuses our own chain under its own name.
-func (s *site) mayRefuse(o install.Options, err error) bool {
+func (s *scenario) mayRefuse(o install.Options, err error) bool {
 	if strings.Contains(err.Error(), "wait until Multus") {
 		return true
 	}
@@ -68,7 +68,7 @@ func (s *site) mayRefuse(o install.Options, err error) bool {
 
 // installs installs twice, with more files arriving in between, and asks a real
 // loader each time.
-func (s *site) installs(kind conflist.RuntimeKind, outcomes map[string]int, oursAlone func(install.Report) bool) {
+func (s *scenario) installs(kind conflist.RuntimeKind, outcomes map[string]int, oursAlone func(install.Report) bool) {
 	o := s.installOptions(kind)
 	for range 2 {
 		before := s.tree()
@@ -113,7 +113,7 @@ func enough(t *testing.T, outcomes map[string]int, wanted ...string) {
 
 func TestAfterInstallGoCNILoadsOursAlone(t *testing.T) {
 	outcomes := map[string]int{}
-	forSeeds(t, 300, nil, func(s *site, _ map[conflist.Fate]int) {
+	forSeeds(t, 300, nil, func(s *scenario, _ map[conflist.Fate]int) {
 		s.installs(conflist.Containerd, outcomes, func(r install.Report) bool {
 			networks := s.byContainerd()
 			return len(networks) == 1 && networks[0].Name == r.Network && networks[0].Interface == "eth0" && slices.Contains(networks[0].Plugins, "causeway-remap ")
@@ -124,7 +124,7 @@ func TestAfterInstallGoCNILoadsOursAlone(t *testing.T) {
 
 func TestAfterInstallOCICNILoadsOursAlone(t *testing.T) {
 	outcomes := map[string]int{}
-	forSeeds(t, 300, nil, func(s *site, _ map[conflist.Fate]int) {
+	forSeeds(t, 300, nil, func(s *scenario, _ map[conflist.Fate]int) {
 		s.installs(conflist.CRIO, outcomes, func(r install.Report) bool { return slices.Equal(s.byCRIO(), []string{filepath.Base(r.File)}) })
 	})
 	enough(t, outcomes, "by name", "chained")

@@ -32,7 +32,7 @@ func tagged(config []byte) string {
 }
 
 // byContainerd returns the networks that go-cni attaches, called as containerd calls it.
-func (s *site) byContainerd() (networks []loaded) {
+func (s *scenario) byContainerd() (networks []loaded) {
 	cni, err := gocni.New(gocni.WithPluginConfDir(s.confDir), gocni.WithPluginMaxConfNum(s.maxConfNum), gocni.WithPluginDir([]string{s.binDir}))
 	must(s.t, err)
 	if cni.Load(gocni.WithLoNetwork, gocni.WithDefaultConf) != nil {
@@ -50,7 +50,7 @@ func (s *site) byContainerd() (networks []loaded) {
 
 // byCRIO returns the name of the file that ocicni attaches, if any. ocicni tells
 // only its log which files it takes, so this is not for parallel tests.
-func (s *site) byCRIO() (files []string) {
+func (s *scenario) byCRIO() (files []string) {
 	log := &foundNetworks{files: map[string]string{}}
 	defer logrus.StandardLogger().ReplaceHooks(logrus.StandardLogger().ReplaceHooks(logrus.LevelHooks{logrus.InfoLevel: {log}}))
 	logrus.SetOutput(io.Discard)
@@ -77,7 +77,7 @@ func (f *foundNetworks) Fire(e *logrus.Entry) error {
 }
 
 // diagnose returns the files that doctor says are attached, and their networks.
-func (s *site) diagnose(kind conflist.RuntimeKind, fates map[conflist.Fate]int) (files []string, networks []loaded) {
+func (s *scenario) diagnose(kind conflist.RuntimeKind, fates map[conflist.Fate]int) (files []string, networks []loaded) {
 	report := doctor.Run(doctor.Options{Discovery: s.discovery(kind)})
 	if len(report.Directories) != 1 {
 		s.t.Fatalf("doctor sees %d directories: %v", len(report.Directories), report.Findings)
@@ -106,10 +106,10 @@ func (s *site) diagnose(kind conflist.RuntimeKind, fates map[conflist.Fate]int) 
 }
 
 // forSeeds also sees that the random directories bring about each of the fates.
-func forSeeds(t *testing.T, count uint64, wanted []conflist.Fate, f func(*site, map[conflist.Fate]int)) {
+func forSeeds(t *testing.T, count uint64, wanted []conflist.Fate, f func(*scenario, map[conflist.Fate]int)) {
 	binDir, fates, ran := pluginDir(t), map[conflist.Fate]int{}, uint64(0)
 	for seed := range count {
-		if !t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { ran++; f(newSite(t, seed, binDir), fates) }) {
+		if !t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { ran++; f(newScenario(t, seed, binDir), fates) }) {
 			return
 		}
 	}
@@ -123,7 +123,7 @@ func forSeeds(t *testing.T, count uint64, wanted []conflist.Fate, f func(*site, 
 
 func TestDoctorPredictsWhatGoCNILoads(t *testing.T) {
 	wanted := []conflist.Fate{conflist.Attached, conflist.Shadowed, conflist.Skipped, conflist.Fatal, conflist.Blocked}
-	forSeeds(t, 600, wanted, func(s *site, fates map[conflist.Fate]int) {
+	forSeeds(t, 600, wanted, func(s *scenario, fates map[conflist.Fate]int) {
 		_, predicted := s.diagnose(conflist.Containerd, fates)
 		if diff := cmp.Diff(s.byContainerd(), predicted); diff != "" {
 			s.t.Errorf("-go-cni +doctor:\n%s\n%s", diff, s)
@@ -132,7 +132,7 @@ func TestDoctorPredictsWhatGoCNILoads(t *testing.T) {
 }
 
 func TestDoctorPredictsWhatOCICNILoads(t *testing.T) {
-	forSeeds(t, 250, []conflist.Fate{conflist.Attached, conflist.Shadowed, conflist.Skipped}, func(s *site, fates map[conflist.Fate]int) {
+	forSeeds(t, 250, []conflist.Fate{conflist.Attached, conflist.Shadowed, conflist.Skipped}, func(s *scenario, fates map[conflist.Fate]int) {
 		predicted, _ := s.diagnose(conflist.CRIO, fates)
 		if actual := s.byCRIO(); !slices.Equal(actual, predicted) {
 			s.t.Errorf("ocicni attaches %q, doctor predicts %q\n%s", actual, predicted, s)

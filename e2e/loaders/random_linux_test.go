@@ -11,8 +11,8 @@ import (
 	"github.com/causeway-cni/causeway/conflist"
 )
 
-// site is a random directory of CNI config, with a runtime's config for it.
-type site struct {
+// scenario is a random directory of CNI config, with a runtime's config for it.
+type scenario struct {
 	*rand.Rand
 	t                     *testing.T
 	root, confDir, binDir string
@@ -30,7 +30,7 @@ var (
 	names      = []string{"net1", "net2", "net3", "cbr0", "net1", "net2", ""}
 )
 
-func pick[T any](s *site, from ...T) T { return from[s.IntN(len(from))] }
+func pick[T any](s *scenario, from ...T) T { return from[s.IntN(len(from))] }
 
 // pluginDir holds programs that only answer VERSION, which is all that a loader asks.
 func pluginDir(t *testing.T) string {
@@ -50,8 +50,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newSite(t *testing.T, seed uint64, binDir string) *site {
-	s := &site{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, root: t.TempDir(), binDir: binDir}
+func newScenario(t *testing.T, seed uint64, binDir string) *scenario {
+	s := &scenario{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, root: t.TempDir(), binDir: binDir}
 	s.confDir = filepath.Join(s.root, "net.d")
 	s.maxConfNum, s.defaultNetwork = pick(s, -1, 0, 0, 1, 1, 1, 2, 3), pick(s, "", "", "", "", "net2", "10-flannel.conf")
 	must(t, os.Mkdir(s.confDir, 0o755))
@@ -64,7 +64,7 @@ func newSite(t *testing.T, seed uint64, binDir string) *site {
 	return s
 }
 
-func (s *site) addFile(name string) {
+func (s *scenario) addFile(name string) {
 	path := filepath.Join(s.confDir, name)
 	if _, err := os.Lstat(path); err == nil {
 		return
@@ -91,7 +91,7 @@ func (s *site) addFile(name string) {
 }
 
 // write does nothing where a file has the name of the directory.
-func (s *site) write(name, content string) {
+func (s *scenario) write(name, content string) {
 	path := filepath.Join(s.confDir, name)
 	if os.MkdirAll(filepath.Dir(path), 0o755) == nil {
 		must(s.t, os.WriteFile(path, []byte(content), 0o644))
@@ -99,19 +99,19 @@ func (s *site) write(name, content string) {
 	}
 }
 
-func (s *site) head() string {
+func (s *scenario) head() string {
 	return fmt.Sprintf(`"name": %q, `, pick(s, names...)) +
 		pick(s, `"cniVersion": "0.3.1", `, `"cniVersion": "0.4.0", `, `"cniVersion": "1.0.0", `, `"cniVersion": "1.1.0", `, "")
 }
 
 // plugin has a tag of its own, which tells the file that a loader took.
-func (s *site) plugin() string {
+func (s *scenario) plugin() string {
 	return fmt.Sprintf(`"type": %q, "tag": "%x"`, pick(s, "new", "new", "new", "new", "new", "new", "old", "old", "absent", "crashes"), s.Uint64())
 }
 
-func (s *site) single() string { return "{" + s.head() + s.plugin() + "}" }
+func (s *scenario) single() string { return "{" + s.head() + s.plugin() + "}" }
 
-func (s *site) list() string {
+func (s *scenario) list() string {
 	extra := pick(s, "", "", "", "", "", `"cniVersions": ["0.4.0", "1.1.0"], `, `"cniVersions": ["9.0.0"], `, `"loadOnlyInlinedPlugins": true, `, `"disableCheck": "true", `)
 	return "{" + s.head() + extra + pick(s,
 		`"plugins": [{`+s.plugin()+`}]`, `"plugins": [{`+s.plugin()+`}]`, `"plugins": [{`+s.plugin()+`}, {`+s.plugin()+`}]`,
@@ -119,7 +119,7 @@ func (s *site) list() string {
 		pick(s, `"plugins": []`, `"Plugins": [{"type": "new"}]`, `"plugins": [{}]`, `"none": 0`)) + "}"
 }
 
-func (s *site) spoil(content string) string {
+func (s *scenario) spoil(content string) string {
 	if s.IntN(7) > 0 {
 		return content
 	}
@@ -129,8 +129,8 @@ func (s *site) spoil(content string) string {
 		strings.Replace(content, `"tag"`, `"ipam": 1, "tag"`, 1))
 }
 
-// discovery writes a runtime's config for the site, and says how to find it.
-func (s *site) discovery(kind conflist.RuntimeKind) conflist.Discovery {
+// discovery writes a runtime's config for the scenario, and says how to find it.
+func (s *scenario) discovery(kind conflist.RuntimeKind) conflist.Discovery {
 	path := filepath.Join(s.root, string(kind)+".toml")
 	d := conflist.Discovery{ContainerdConfig: path}
 	config := fmt.Sprintf("version = 3\n[plugins.'io.containerd.cri.v1.runtime'.cni]\nconf_dir = %q\nbin_dirs = [%q]\nmax_conf_num = %d\n", s.confDir, s.binDir, s.maxConfNum)
@@ -142,6 +142,6 @@ func (s *site) discovery(kind conflist.RuntimeKind) conflist.Discovery {
 	return d
 }
 
-func (s *site) String() string {
+func (s *scenario) String() string {
 	return fmt.Sprintf("max_conf_num %d, cni_default_network %q\n%s", s.maxConfNum, s.defaultNetwork, strings.Join(s.files, "\n"))
 }

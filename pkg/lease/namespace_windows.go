@@ -24,8 +24,8 @@ func (n namespace) isReal() bool {
 // atPath reports whether the namespace is known to exist.
 func (namespace) atPath() bool { return false }
 
-type census struct{}
+type namespaceScan struct{}
 
-func (*census) verdict(namespace) (State, string) {
+func (*namespaceScan) state(namespace) (State, string) {
 	return Unknown, "only HNS knows whether its namespace exists"
 }

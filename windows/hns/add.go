@@ -38,7 +38,7 @@ func (n *Node) Add(args *skel.CmdArgs) (*types100.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := n.load(args.StdinData, n.patience)
+	p, err := n.load(args.StdinData, n.flanneldWait)
 	if err != nil {
 		return nil, err
 	}

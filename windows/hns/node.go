@@ -26,10 +26,10 @@ const PluginType = "causeway-hns"
 // Node is a Windows node.
 type Node struct {
 	hns hnsapi.Service
-	// patience is how long ADD waits for flanneld, which itself allows a new
+	// flanneldWait is how long ADD waits for flanneld, which itself allows a new
 	// network five seconds to get its provider address.
-	patience time.Duration
-	stateDir string
+	flanneldWait time.Duration
+	stateDir     string
 }
 
 // Service is a machine's Host Networking Service. On Windows, LocalService
@@ -38,7 +38,7 @@ type Service = hnsapi.Service
 
 // NewNode returns the node that service belongs to.
 func NewNode(service Service) *Node {
-	return &Node{hns: service, patience: 6 * time.Second, stateDir: rundir.Root()}
+	return &Node{hns: service, flanneldWait: 6 * time.Second, stateDir: rundir.Root()}
 }
 
 // Verbs returns the plugin.
@@ -66,15 +66,15 @@ func (n *Node) status(args *skel.CmdArgs) error {
 	return err
 }
 
-// load makes the plan for a config, waiting up to patience for flanneld.
-func (n *Node) load(data []byte, patience time.Duration) (*plan, error) {
+// load makes the plan for a config, waiting up to wait for flanneld.
+func (n *Node) load(data []byte, wait time.Duration) (*plan, error) {
 	conf, err := parseConfig(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s config: %w", PluginType, err)
 	}
 	p := &plan{config: conf}
-	for deadline := time.Now().Add(patience); ; time.Sleep(patience / 20) {
-		p.site, err = n.survey(conf)
+	for deadline := time.Now().Add(wait); ; time.Sleep(wait / 20) {
+		p.facts, err = n.readFacts(conf)
 		if cnierr.Code(err) != types.ErrTryAgainLater || !time.Now().Before(deadline) {
 			break
 		}

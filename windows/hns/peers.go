@@ -48,23 +48,23 @@ func (n *Node) planPeers(p *plan) error {
 // route returns the route through the first of r's gateways that the node can
 // hand a packet to. On an overlay that is a copy of flanneld's route to the
 // gateway's pods, so that the gateway receives it as it does their traffic.
-func (s site) route(r remote, flannels []hnsapi.Route) (hnsapi.Route, error) {
+func (f facts) route(r remote, flannels []hnsapi.Route) (hnsapi.Route, error) {
 	if len(r.Gateways) == 0 {
 		return hnsapi.Route{}, cnierr.Config("peer %q: gateways: missing, and a Windows node cannot translate %s itself: list the Linux nodes that hold the link", r.Peer, r.Mapped)
 	}
 	for _, gateway := range r.Gateways {
-		if gateway == s.network.Provider {
+		if gateway == f.network.Provider {
 			continue
 		}
 		// A gateway may be named by its address among the pods.
-		if i := slices.IndexFunc(flannels, func(f hnsapi.Route) bool { return f.Via == gateway || f.To.Contains(gateway) }); i >= 0 {
+		if i := slices.IndexFunc(flannels, func(r hnsapi.Route) bool { return r.Via == gateway || r.To.Contains(gateway) }); i >= 0 {
 			route := flannels[i]
 			route.To = r.Mapped
 			return route, nil
 		}
-		if s.network.Type == hnsapi.L2Bridge && s.network.LAN.Contains(gateway) {
+		if f.network.Type == hnsapi.L2Bridge && f.network.LAN.Contains(gateway) {
 			return hnsapi.Route{To: r.Mapped, Via: gateway}, nil
 		}
 	}
-	return hnsapi.Route{}, fmt.Errorf("peer %q: gateways: flannel has no route to any of %v on network %s, so %s is unreachable: list the addresses that flanneld announces for the gateways, and check that it runs on them", r.Peer, r.Gateways, s.network.Name, r.Mapped)
+	return hnsapi.Route{}, fmt.Errorf("peer %q: gateways: flannel has no route to any of %v on network %s, so %s is unreachable: list the addresses that flanneld announces for the gateways, and check that it runs on them", r.Peer, r.Gateways, f.network.Name, r.Mapped)
 }

@@ -14,7 +14,7 @@ import (
 // plan is a config together with what it means on this node.
 type plan struct {
 	*config
-	site
+	facts
 	remotes []remote
 	faults  []error // why some peers cannot be reached; they fail no pod
 }

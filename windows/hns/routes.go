@@ -74,7 +74,7 @@ func (n *Node) removeRoutes(name string, rec *drift.Reconciler) error {
 	for _, network := range slices.DeleteFunc(networks, func(n hnsapi.Network) bool { return !usable(n) }) {
 		have, err := n.hns.Routes(network)
 		if err == nil {
-			err = n.repairRoutes(&plan{site: site{network: network}}, have, n.readRecord(name).Routed, rec)
+			err = n.repairRoutes(&plan{facts: facts{network: network}}, have, n.readRecord(name).Routed, rec)
 		}
 		if err != nil {
 			return err

@@ -16,7 +16,7 @@ type feature struct {
 	module string // empty if it cannot be one
 	// Without the kernel's config, a feature that is no module shows by a module
 	// that depends on it, or by a file.
-	witness, file string
+	dependent, file string
 }
 
 // kernel is what files say about the running kernel. Trying a feature would say
@@ -127,7 +127,7 @@ func (k kernel) lookUp(f feature) answer {
 		return answer{absent, "kernel " + k.release + " was built without it", "run a kernel with CONFIG_" + f.option}
 	case f.module != "" && k.modules != nil && (option == "m" || k.builtin != nil):
 		return answer{absent, "kernel " + k.release + " has no such module installed", "install the kernel's package of extra modules, or run a kernel with CONFIG_" + f.option}
-	case k.modules[f.witness], k.builtin[f.witness], f.file != "" && k.has(f.file):
+	case k.modules[f.dependent], k.builtin[f.dependent], f.file != "" && k.has(f.file):
 		return answer{state: present}
 	}
 	return answer{state: unknown}

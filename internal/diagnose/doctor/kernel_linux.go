@@ -26,7 +26,7 @@ var (
 	// What any table of ours needs.
 	featuresNAT = []feature{
 		{option: "NF_TABLES", module: "nf_tables"},
-		{option: "NF_TABLES_INET", witness: "nft_reject_inet"},
+		{option: "NF_TABLES_INET", dependent: "nft_reject_inet"},
 		{option: "NF_CONNTRACK", module: "nf_conntrack"},
 	}
 	featuresRemap = []feature{
@@ -37,7 +37,7 @@ var (
 		{option: "NFT_REJECT_INET", module: "nft_reject_inet"},
 	}
 	featuresLink = []feature{
-		{option: "NF_TABLES_NETDEV", witness: "nft_fwd_netdev"},
+		{option: "NF_TABLES_NETDEV", dependent: "nft_fwd_netdev"},
 		{option: "NET_SCH_INGRESS", module: "sch_ingress"},
 		{option: "NET_CLS_BPF", module: "cls_bpf"},
 		{option: "BPF_SYSCALL", file: "proc/sys/kernel/unprivileged_bpf_disabled"},

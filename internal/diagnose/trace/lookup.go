@@ -37,11 +37,11 @@ func Translations(peers []peer.Peer, addr netip.Addr) []Translation {
 func Unmapped(peers []peer.Peer, addr netip.Addr) string {
 	text := fmt.Sprintf("%s is in no mapped range", addr)
 	if readings := Translations(peers, addr); len(readings) > 0 {
-		var ways []string
+		var choices []string
 		for _, t := range readings {
-			ways = append(ways, fmt.Sprintf("%s for peer %s", t.Mapped, t.Peer))
+			choices = append(choices, fmt.Sprintf("%s for peer %s", t.Mapped, t.Peer))
 		}
-		return text + ", but is an address as a peer has it: dial " + strings.Join(ways, ", or ")
+		return text + ", but is an address as a peer has it: dial " + strings.Join(choices, ", or ")
 	}
 	// Ranges that share less than this are not near in any useful sense.
 	best, nearest, owner := addr.BitLen()/4+3, peer.Network{}, ""

@@ -27,33 +27,33 @@ const (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-// site is a node on which IPAM plugins are called directly.
-type site struct {
+// scenario is a node on which IPAM plugins are called directly.
+type scenario struct {
 	*lab.Node
 	t    *testing.T
 	lab  *lab.Lab
 	ipam string // the keys of the ipam object
 }
 
-func newSite(t *testing.T, ipam string) *site {
+func newScenario(t *testing.T, ipam string) *scenario {
 	t.Parallel()
-	return soleSite(t, ipam)
+	return serialScenario(t, ipam)
 }
 
-// soleSite is newSite for a test that must run alone.
-func soleSite(t *testing.T, ipam string) *site {
+// serialScenario is newScenario for a test that must run alone.
+func serialScenario(t *testing.T, ipam string) *scenario {
 	l := lab.New(t)
-	return &site{l.Node("node"), t, l, ipam}
+	return &scenario{l.Node("node"), t, l, ipam}
 }
 
 // config takes further top-level keys.
-func (s *site) config(keys ...string) string {
+func (s *scenario) config(keys ...string) string {
 	keys = append(keys, `"cniVersion": "1.1.0", "name": "net", "type": "ptp", "ipam": {"type": "causeway-ipam", `+s.ipam+`}`)
 	return "{" + strings.Join(keys, ", ") + "}"
 }
 
 // try runs ADD and returns the addresses, separated by spaces.
-func (s *site) try(plugin string, p *lab.Pod, opts ...lab.Option) (string, error) {
+func (s *scenario) try(plugin string, p *lab.Pod, opts ...lab.Option) (string, error) {
 	out, err := s.Call(plugin, "ADD", s.config(), p, opts...)
 	if err != nil {
 		return "", err
@@ -69,7 +69,7 @@ func (s *site) try(plugin string, p *lab.Pod, opts ...lab.Option) (string, error
 	return strings.Join(addrs, " "), err
 }
 
-func (s *site) gets(plugin string, p *lab.Pod, want string, opts ...lab.Option) *lab.Pod {
+func (s *scenario) gets(plugin string, p *lab.Pod, want string, opts ...lab.Option) *lab.Pod {
 	s.t.Helper()
 	if got, err := s.try(plugin, p, opts...); err != nil || got != want {
 		s.t.Fatalf("%s gave %s %q, %v; want %s", plugin, p.Name, got, err, want)
@@ -78,7 +78,7 @@ func (s *site) gets(plugin string, p *lab.Pod, want string, opts ...lab.Option) 
 }
 
 // refuses expects ADD to fail with a code, and with all the words.
-func (s *site) refuses(p *lab.Pod, code uint, words ...string) {
+func (s *scenario) refuses(p *lab.Pod, code uint, words ...string) {
 	s.t.Helper()
 	got, err := s.try(ours, p)
 	if lab.Code(err) != code {
@@ -87,14 +87,14 @@ func (s *site) refuses(p *lab.Pod, code uint, words ...string) {
 	mentions(s.t, err.Error(), words...)
 }
 
-func (s *site) must(plugin, verb string, p *lab.Pod, opts ...lab.Option) {
+func (s *scenario) must(plugin, verb string, p *lab.Pod, opts ...lab.Option) {
 	s.t.Helper()
 	if _, err := s.Call(plugin, verb, s.config(), p, opts...); err != nil {
 		s.t.Fatalf("%s %s: %v", plugin, verb, err)
 	}
 }
 
-func (s *site) gc(valid string) {
+func (s *scenario) gc(valid string) {
 	s.t.Helper()
 	if _, err := s.Call(ours, "GC", s.config(`"cni.dev/valid-attachments": `+valid), nil); err != nil {
 		s.t.Fatalf("GC: %v", err)
@@ -102,7 +102,7 @@ func (s *site) gc(valid string) {
 }
 
 // files returns the content of each lease file.
-func (s *site) files() map[string]string {
+func (s *scenario) files() map[string]string {
 	files := map[string]string{}
 	for _, path := range s.Glob(leaseDir + "*") {
 		if _, err := netip.ParseAddr(filepath.Base(path)); err == nil {
@@ -112,7 +112,7 @@ func (s *site) files() map[string]string {
 	return files
 }
 
-func (s *site) leased(want ...string) {
+func (s *scenario) leased(want ...string) {
 	s.t.Helper()
 	var got []string
 	for addr := range s.files() {
@@ -125,7 +125,7 @@ func (s *site) leased(want ...string) {
 }
 
 // reboot gives the node another boot ID.
-func (s *site) reboot(n int) {
+func (s *scenario) reboot(n int) {
 	file := fmt.Sprintf("/run/boot-%d", n)
 	s.WriteFile(file, file)
 	s.Run("mount", "--bind", file, "/proc/sys/kernel/random/boot_id")

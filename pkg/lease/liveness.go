@@ -9,18 +9,18 @@ import (
 // clockSlack allows for a clock that was corrected after the boot.
 const clockSlack = time.Minute
 
-// leases judges every lease of the snapshot.
+// leases returns every lease of the snapshot, with its state.
 func (s *snapshot) leases(boot string) []Lease {
 	var list []Lease
 	for addr, written := range s.empty {
 		list = append(list, Lease{Addr: addr, Since: written, State: Dead, Reason: "its file is empty"})
 	}
-	j := judge{boot: boot, booted: bootTime()}
+	check := livenessCheck{boot: boot, booted: bootTime()}
 	for _, rec := range s.records {
 		if len(rec.Grants) == 0 {
 			continue
 		}
-		state, reason := j.verdict(rec)
+		state, reason := check.state(rec)
 		for _, g := range rec.Grants {
 			list = append(list, Lease{g.Addr, rec.Owner, rec.Pod, rec.Netns.Path, g.time(), state, reason})
 		}
@@ -29,33 +29,33 @@ func (s *snapshot) leases(boot string) []Lease {
 	return list
 }
 
-// judge decides which owners are gone. It calls none Dead without proof.
-type judge struct {
-	boot   string
-	booted time.Time
-	census census
+// livenessCheck decides which owners are gone. It reports Dead only with proof.
+type livenessCheck struct {
+	boot       string
+	booted     time.Time
+	namespaces namespaceScan
 }
 
-func (j *judge) verdict(rec *record) (State, string) {
+func (c *livenessCheck) state(rec *record) (State, string) {
 	switch {
 	case rec.Owner == Operator():
 		return Reserved, "reserved by hand"
 	case rec.permanent():
 		return Reserved, "kube-proxy's source address"
 	case rec.Foreign:
-		since := func(g grant) bool { return g.time().After(j.booted.Add(-clockSlack)) }
-		if rec.earlierBoot(j.boot) || !slices.ContainsFunc(rec.Grants, since) {
+		since := func(g grant) bool { return g.time().After(c.booted.Add(-clockSlack)) }
+		if rec.earlierBoot(c.boot) || !slices.ContainsFunc(rec.Grants, since) {
 			return Dead, "written before the last boot"
 		}
 		return Unknown, "no namespace is on record, as with host-local's leases"
-	case rec.Boot == j.boot && rec.Adder.running():
+	case rec.Boot == c.boot && rec.Adder.running():
 		return Adding, "its ADD is under way"
 	case !rec.Netns.isReal():
 		return Unknown, "it was not given to a real namespace"
-	case rec.earlierBoot(j.boot):
+	case rec.earlierBoot(c.boot):
 		return Dead, "given out in an earlier boot"
 	}
-	return j.census.verdict(rec.Netns)
+	return c.namespaces.state(rec.Netns)
 }
 
 // earlierBoot is false if either boot is unknown.

@@ -10,29 +10,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// censusLimit bounds the search, during which the store is locked.
-const censusLimit = 10 * time.Second
+// namespaceScanLimit bounds the search, during which the store is locked.
+const namespaceScanLimit = 10 * time.Second
 
-// census finds the namespaces that a thread, an open file or a mount keeps
+// namespaceScan finds the namespaces that a thread, an open file or a mount keeps
 // alive. It searches /proc once, and only when a namespace has lost its name.
-type census struct {
+type namespaceScan struct {
 	holders  map[uint64][]string // by inode, paths that may lead to a namespace
 	complete bool
 	nsfs     uint64 // the device of all namespace files
 }
 
-func (c *census) verdict(n namespace) (State, string) {
+func (s *namespaceScan) state(n namespace) (State, string) {
 	if n.atPath() {
 		return Alive, ""
 	}
 	if !n.leftPath() {
 		return Unknown, "its namespace cannot be seen from this mount or PID namespace"
 	}
-	if c.holders == nil {
-		c.take()
+	if s.holders == nil {
+		s.scanProc()
 	}
 	unreachable := false
-	for _, path := range c.holders[n.Inode] {
+	for _, path := range s.holders[n.Inode] {
 		inode, cookie, _ := inspect(path)
 		if n.is(inode, cookie) {
 			return Alive, "its namespace lives on at " + path
@@ -43,16 +43,16 @@ func (c *census) verdict(n namespace) (State, string) {
 		}
 		unreachable = true
 	}
-	if unreachable || !c.complete {
+	if unreachable || !s.complete {
 		return Unknown, "its namespace has lost its name, but may still be in use"
 	}
 	return Dead, "its namespace is gone"
 }
 
-func (c *census) take() {
-	c.holders = map[uint64][]string{}
-	c.nsfs = idOf("/proc/thread-self/ns/net").Dev
-	deadline := time.Now().Add(censusLimit)
+func (s *namespaceScan) scanProc() {
+	s.holders = map[uint64][]string{}
+	s.nsfs = idOf("/proc/thread-self/ns/net").Dev
+	deadline := time.Now().Add(namespaceScanLimit)
 	mountsSeen := map[fileID]bool{}
 	pids := names("/proc")
 	for _, pid := range pids {
@@ -64,20 +64,20 @@ func (c *census) take() {
 		}
 		dir := "/proc/" + pid
 		for _, tid := range names(dir + "/task") {
-			c.noteFile(dir + "/task/" + tid + "/ns/net")
+			s.noteFile(dir + "/task/" + tid + "/ns/net")
 		}
 		for _, fd := range names(dir + "/fd") {
-			c.noteFile(dir + "/fd/" + fd)
+			s.noteFile(dir + "/fd/" + fd)
 		}
 		if mounts := idOf(dir + "/ns/mnt"); !mountsSeen[mounts] {
-			mountsSeen[mounts] = c.noteMounts(dir)
+			mountsSeen[mounts] = s.noteMounts(dir)
 		}
 	}
 	// Only root sees the processes of other users.
-	c.complete = len(pids) > 0 && os.Geteuid() == 0
+	s.complete = len(pids) > 0 && os.Geteuid() == 0
 }
 
-func (c *census) noteFile(path string) {
+func (s *namespaceScan) noteFile(path string) {
 	var st unix.Statx_t
 	// DONT_SYNC keeps a file on a dead server from stalling the search.
 	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &st)
@@ -85,13 +85,13 @@ func (c *census) noteFile(path string) {
 	if errors.Is(err, unix.ENOSYS) {
 		id = idOf(path)
 	}
-	if id.Dev == c.nsfs {
-		c.holders[id.Inode] = append(c.holders[id.Inode], path)
+	if id.Dev == s.nsfs {
+		s.holders[id.Inode] = append(s.holders[id.Inode], path)
 	}
 }
 
 // noteMounts reports whether the process lived to show its mounts.
-func (c *census) noteMounts(procDir string) bool {
+func (s *namespaceScan) noteMounts(procDir string) bool {
 	table, err := os.ReadFile(procDir + "/mountinfo")
 	for line := range strings.Lines(string(table)) {
 		// The fourth field is "net:[inode]", and the fifth the mount point.
@@ -100,7 +100,7 @@ func (c *census) noteMounts(procDir string) bool {
 			continue
 		}
 		if inode, err := strconv.ParseUint(strings.Trim(fields[3], "net:[]"), 10, 64); err == nil {
-			c.holders[inode] = append(c.holders[inode], procDir+"/root"+fields[4])
+			s.holders[inode] = append(s.holders[inode], procDir+"/root"+fields[4])
 		}
 	}
 	return err == nil

@@ -16,8 +16,8 @@ import (
 
 const checkFlanneld = "check that flanneld runs on this node, as a service or a HostProcess pod, and read its log"
 
-// site is where this node's pods go.
-type site struct {
+// facts are the HNS network and the subnet on which this node puts its pods.
+type facts struct {
 	network hnsapi.Network
 	subnet  hnsapi.Subnet
 	cluster []netip.Prefix // flannel's networks
@@ -25,33 +25,33 @@ type site struct {
 
 // gateway is the pods' next hop. On a bridge that is the host's own endpoint,
 // and not the address that the network calls its gateway.
-func (s site) gateway() netip.Addr {
+func (f facts) gateway() netip.Addr {
 	switch {
-	case s.network.Type == hnsapi.L2Bridge:
-		return s.nth(2)
-	case s.subnet.Gateway.IsValid():
-		return s.subnet.Gateway
+	case f.network.Type == hnsapi.L2Bridge:
+		return f.nth(2)
+	case f.subnet.Gateway.IsValid():
+		return f.subnet.Gateway
 	}
-	return s.nth(1)
+	return f.nth(1)
 }
 
 // nth returns the subnet's base address plus n.
-func (s site) nth(n int) netip.Addr {
-	addr := s.subnet.Prefix.Addr()
+func (f facts) nth(n int) netip.Addr {
+	addr := f.subnet.Prefix.Addr()
 	for range n {
 		addr = addr.Next()
 	}
 	return addr
 }
 
-// survey finds the site. What flanneld may yet put right has the code "try again".
-func (n *Node) survey(c *config) (site, error) {
+// readFacts reads HNS and subnet.env. An error that flanneld may yet clear has the code "try again".
+func (n *Node) readFacts(c *config) (facts, error) {
 	networks, err := n.hns.Networks()
 	if err != nil {
-		return site{}, cnierr.TryAgain("%w", err)
+		return facts{}, cnierr.TryAgain("%w", err)
 	}
 	env, err := readLease(c)
-	var s site
+	var s facts
 	if err == nil {
 		s, err = choose(c, env, networks)
 	}
@@ -84,8 +84,8 @@ func readLease(c *config) (flannel.Env, error) {
 
 // choose picks the network by its subnet, unless the config names one. Names and
 // types prove nothing: "External" is an overlay too, and flannel's name varies.
-func choose(c *config, env flannel.Env, networks []hnsapi.Network) (site, error) {
-	var found []site
+func choose(c *config, env flannel.Env, networks []hnsapi.Network) (facts, error) {
+	var found []facts
 	for _, network := range networks {
 		i := slices.IndexFunc(network.Subnets, func(s hnsapi.Subnet) bool { return slices.Contains(env.Subnets, s.Prefix) })
 		if c.networkName != "" {
@@ -96,34 +96,34 @@ func choose(c *config, env flannel.Env, networks []hnsapi.Network) (site, error)
 				i = slices.IndexFunc(network.Subnets, func(s hnsapi.Subnet) bool { return s.Prefix.Addr().Is4() })
 			}
 			if !usable(network) || i < 0 {
-				return site{}, cnierr.Config("network: %q is not an Overlay or L2Bridge network with an IPv4 subnet, so its pods could not reach other nodes: name flannel's, or leave the key out", c.networkName)
+				return facts{}, cnierr.Config("network: %q is not an Overlay or L2Bridge network with an IPv4 subnet, so its pods could not reach other nodes: name flannel's, or leave the key out", c.networkName)
 			}
 		}
 		if usable(network) && i >= 0 {
-			found = append(found, site{network, network.Subnets[i], env.Networks})
+			found = append(found, facts{network, network.Subnets[i], env.Networks})
 		}
 	}
 	switch {
 	case len(found) == 1:
 		return found[0], found[0].ready()
 	case len(found) > 1:
-		return site{}, cnierr.TryAgain(`%d networks fit the subnet %s: remove the stale one with Remove-HnsNetwork, or name the right one in "network"`, len(found), found[0].subnet.Prefix)
+		return facts{}, cnierr.TryAgain(`%d networks fit the subnet %s: remove the stale one with Remove-HnsNetwork, or name the right one in "network"`, len(found), found[0].subnet.Prefix)
 	case c.networkName != "":
-		return site{}, cnierr.TryAgain(`no network is named %q: correct or remove "network", or %s`, c.networkName, checkFlanneld)
+		return facts{}, cnierr.TryAgain(`no network is named %q: correct or remove "network", or %s`, c.networkName, checkFlanneld)
 	}
-	return site{}, cnierr.TryAgain("no Overlay or L2Bridge network has flannel's subnet %s, from %s; the file outlives a reboot, and an overlay does not: %s", env.Subnets[0], c.subnetFile, checkFlanneld)
+	return facts{}, cnierr.TryAgain("no Overlay or L2Bridge network has flannel's subnet %s, from %s; the file outlives a reboot, and an overlay does not: %s", env.Subnets[0], c.subnetFile, checkFlanneld)
 }
 
 func usable(n hnsapi.Network) bool { return n.Type == hnsapi.Overlay || n.Type == hnsapi.L2Bridge }
 
-func (s site) ready() error {
+func (f facts) ready() error {
 	switch {
-	case s.subnet.Prefix.Bits() > 29:
-		return cnierr.Config("the subnet %s of network %s has no room for pods: use flannel's network, with a SubnetLen of 29 or less", s.subnet.Prefix, s.network.Name)
-	case !s.subnet.Prefix.Contains(s.gateway()):
-		return cnierr.TryAgain("the gateway %s of network %s is outside its subnet %s: remove the network with Remove-HnsNetwork, and restart flanneld", s.gateway(), s.network.Name, s.subnet.Prefix)
-	case !s.network.Provider.IsValid():
-		return cnierr.TryAgain("network %s has no provider address yet: if this lasts, check flanneld's --iface, and read its log", s.network.Name)
+	case f.subnet.Prefix.Bits() > 29:
+		return cnierr.Config("the subnet %s of network %s has no room for pods: use flannel's network, with a SubnetLen of 29 or less", f.subnet.Prefix, f.network.Name)
+	case !f.subnet.Prefix.Contains(f.gateway()):
+		return cnierr.TryAgain("the gateway %s of network %s is outside its subnet %s: remove the network with Remove-HnsNetwork, and restart flanneld", f.gateway(), f.network.Name, f.subnet.Prefix)
+	case !f.network.Provider.IsValid():
+		return cnierr.TryAgain("network %s has no provider address yet: if this lasts, check flanneld's --iface, and read its log", f.network.Name)
 	}
 	return nil
 }
@@ -135,16 +135,16 @@ func describe(networks ...hnsapi.Network) string {
 	}
 	var texts []string
 	for _, n := range networks {
-		facts := []string{n.Type}
+		details := []string{n.Type}
 		for _, s := range n.Subnets {
-			facts = append(facts, s.Prefix.String())
+			details = append(details, s.Prefix.String())
 		}
-		texts = append(texts, fmt.Sprintf("%s (%s)", n.Name, strings.Join(facts, ", ")))
+		texts = append(texts, fmt.Sprintf("%s (%s)", n.Name, strings.Join(details, ", ")))
 	}
 	slices.Sort(texts)
 	return strings.Join(texts, ", ")
 }
 
-func (s site) inCluster(cidr netip.Prefix) bool {
-	return prefix.AnyCovers(s.cluster, cidr)
+func (f facts) inCluster(cidr netip.Prefix) bool {
+	return prefix.AnyCovers(f.cluster, cidr)
 }

@@ -61,7 +61,7 @@ func TestADDAndSTATUSSayWhatIsNotThereYet(t *testing.T) {
 
 func TestADDWaitsForFlanneld(t *testing.T) {
 	m := newMachine(t, hnsapi.Overlay)
-	m.patience = 2 * time.Second
+	m.flanneldWait = 2 * time.Second
 	whole := m.networks
 	m.networks = whole[:2]
 	m.before = func(string) error {
