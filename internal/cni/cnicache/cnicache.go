@@ -1,5 +1,6 @@
-// Package cnicache reads what libcni, under every runtime, keeps of each ADD until
-// its DEL. libcni's own listing has no results, and has pods that are gone.
+// Package cnicache reads libcni's cache, in which every runtime keeps the config
+// and the result of an ADD until its DEL. libcni's own listing omits the results,
+// and includes pods that no longer exist.
 package cnicache
 
 import (
@@ -22,7 +23,7 @@ type Attachment struct {
 	Network     string      `json:"networkName"`
 	Config      []byte      `json:"config"`
 	Args        [][2]string `json:"cniArgs"`
-	Netns       string      `json:"netns"` // from libcni 1.2
+	Netns       string      `json:"netns"` // written by libcni 1.2 and later
 	Result      struct {
 		Interfaces []struct {
 			Sandbox string `json:"sandbox"`
@@ -33,8 +34,8 @@ type Attachment struct {
 	} `json:"result"`
 }
 
-// Running returns the attachments whose network namespace still exists, since the
-// cache outlives a reboot.
+// Running returns the attachments whose network namespace still exists. The cache
+// also has others, because it survives a reboot.
 func Running(cacheDir string) (all []Attachment) {
 	dir := filepath.Join(cacheDir, "results")
 	entries, _ := os.ReadDir(dir)

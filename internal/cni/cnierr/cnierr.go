@@ -40,7 +40,7 @@ func Env(format string, args ...any) error {
 	return coded{types.ErrInvalidEnvironmentVariables, fmt.Errorf(format, args...)}
 }
 
-// NetNS reports a CNI_NETNS that cannot be a pod's (code 8).
+// NetNS reports a CNI_NETNS that is not a pod's network namespace (code 8).
 func NetNS(format string, args ...any) error {
 	return coded{types.ErrInvalidNetNS, fmt.Errorf(format, args...)}
 }
@@ -60,8 +60,8 @@ func NotAvailable(format string, args ...any) error {
 	return coded{errNotAvailable, fmt.Errorf(format, args...)}
 }
 
-// Code returns the outermost code in err's chain, be it ours or that of a
-// delegated plugin, and 999 if there is none.
+// Code returns the outermost code in err's chain, which may come from a delegated
+// plugin. It returns 999 if there is none.
 func Code(err error) uint {
 	if reported, ok := errors.AsType[*types.Error](err); ok {
 		return reported.Code
@@ -69,5 +69,5 @@ func Code(err error) uint {
 	return types.ErrInternal
 }
 
-// IsConfig reports whether err blames the configuration.
+// IsConfig reports whether err has the code for an invalid configuration.
 func IsConfig(err error) bool { return Code(err) == types.ErrInvalidNetworkConfig }

@@ -1,5 +1,5 @@
-// Package cniresult reads and prints CNI results. For CNI 1 it does so in one
-// pass, where the library takes three and a map: every pod pays for those.
+// Package cniresult reads and prints CNI results. It handles CNI 1.x in one JSON
+// pass. The CNI library takes three, which would slow down every pod's start.
 package cniresult
 
 import (
@@ -47,13 +47,14 @@ func Parse(version string, data []byte) (*types100.Result, error) {
 	return types100.NewResultFromResult(older)
 }
 
-// Chained holds the keys by which a chained plugin's config hands it a result.
+// Chained holds the keys of a chained plugin's config that carry the previous result.
 type Chained struct {
 	CNIVersion string           `json:"cniVersion"`
 	PrevResult *json.RawMessage `json:"prevResult"`
 }
 
-// Previous returns the result of the plugins before the named one.
+// Previous returns the result of the earlier plugins in the chain. The error for a
+// missing one names plugin, the caller.
 func (c Chained) Previous(plugin string) (*types100.Result, error) {
 	if c.PrevResult == nil {
 		return nil, cnierr.Config("prevResult: missing: put %s in a conflist, after an interface plugin such as causeway-veth", plugin)

@@ -8,11 +8,11 @@ import (
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 )
 
-// ValidAttachments returns what the config of a GC call says to keep.
+// ValidAttachments returns the attachments that a GC call must keep.
 func ValidAttachments(conf []byte) ([]types.GCAttachment, error) {
 	var lists struct {
 		Valid []types.GCAttachment `json:"cni.dev/valid-attachments"`
-		Draft []types.GCAttachment `json:"cni.dev/attachments"` // the key's name in the first text of CNI 1.1
+		Draft []types.GCAttachment `json:"cni.dev/attachments"` // the key's name in the first published version of CNI 1.1
 	}
 	if err := DecodeConfig(conf, &lists); err != nil {
 		return nil, err

@@ -1,4 +1,5 @@
-// Package plugin is the entry point, and the reading of a call, that all of Causeway's CNI plugins share.
+// Package plugin is the entry point that all of Causeway's CNI plugins share. It
+// also checks and decodes the input of a call.
 package plugin
 
 import (
@@ -13,8 +14,8 @@ import (
 
 // Main runs the verb that the environment names, and exits with status 1 if it
 // fails. A failure reaches the runtime with its whole message and its code,
-// and is written to the log. The plugin speaks CNI 0.3.0 to 1.1.0, and any older
-// versions that it lists.
+// and is written to the log. The plugin speaks CNI 0.3.0 to 1.1.0, and also the
+// versions in older.
 func Main(name string, verbs skel.CNIFuncs, older ...string) {
 	pluginlog.SetProgram(name)
 	skel.PluginMainFuncs(skel.CNIFuncs{

@@ -17,14 +17,14 @@ import (
 )
 
 const (
-	maxFile = 1 << 20 // the log and its one predecessor each stay below this
+	maxFile = 1 << 20 // the log is rotated at this size, and one old file is kept
 	maxLine = 8 << 10
 )
 
 var program string
 
 // SetProgram sets the name that each line carries. Until it is called, lines go
-// to standard error, so that a test or a library's user writes nothing in /run.
+// to standard error, so that tests and importing programs write nothing in /run.
 func SetProgram(name string) { program = name }
 
 // Path returns the name of the log file.

@@ -13,7 +13,8 @@ import (
 
 func init() { networkChecks = append(networkChecks, checkAddresses) }
 
-// addressing is how the common plugins, Windows' included, are told their addresses.
+// addressing holds the keys that configure addresses in the common Linux and
+// Windows plugins.
 type addressing struct {
 	Bridge, SubnetFile string
 	Delegate           struct{ Bridge string }
@@ -33,12 +34,12 @@ func checkAddresses(n *node, network *conflist.Network) (findings []Finding) {
 	}
 	for _, p := range network.Plugins {
 		var a addressing
-		_ = json.Unmarshal(p.Config, &a) // what does not fit is left empty
+		_ = json.Unmarshal(p.Config, &a) // a key of the wrong type stays empty
 		found := n.subnetFile(network.File, p, a)
 		for _, r := range a.ranges() {
 			found = append(found, n.gateway(network, p, a, r)...)
 		}
-		// The plugin's own verdict would only repeat the findings above.
+		// If there are findings already, IPAM's own error would repeat them.
 		if len(found) == 0 && a.IPAM.Type == "causeway-ipam" && (p.Type != "causeway-hns" || a.IPAM.SubnetFile != "") {
 			if _, err := ipam.Describe(p.Config); err != nil {
 				found = append(found, invalid(network, a.IPAM.Type, err))
@@ -84,12 +85,12 @@ func (n *node) gateway(network *conflist.Network, p conflist.Plugin, a addressin
 	return findings
 }
 
-// ownsDevice reports whether a device is one on which the plugin's gateway belongs.
+// ownsDevice reports whether the plugin itself puts its gateway address on device.
 func (a addressing) ownsDevice(network *conflist.Network, p conflist.Plugin, device string) bool {
 	switch p.Type {
 	case "bridge":
 		bridge := cmp.Or(a.Bridge, "cni0")
-		return device == bridge || strings.HasPrefix(device, bridge+".") // a VLAN's
+		return device == bridge || strings.HasPrefix(device, bridge+".") // or a VLAN device on the bridge
 	case "ptp":
 		return strings.HasPrefix(device, "veth")
 	case "causeway-veth":
@@ -97,5 +98,5 @@ func (a addressing) ownsDevice(network *conflist.Network, p conflist.Plugin, dev
 	case "nat", "sdnbridge", "sdnoverlay", "win-bridge", "win-overlay", "causeway-hns":
 		return device == "vEthernet ("+network.Name+")" || device == "vEthernet (nat)" || strings.HasSuffix(device, "_ep)")
 	}
-	return true // of other plugins nothing is known
+	return true // an unknown plugin may use any device
 }

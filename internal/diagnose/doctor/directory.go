@@ -20,10 +20,10 @@ type Directory struct {
 	// Files are in the runtime's order.
 	Files []File `json:"files"`
 
-	inForce []*conflist.Network // the one that gives pods their address is first
+	inForce []*conflist.Network // the attached networks; the first gives pods their address
 }
 
-// File is what becomes of one file.
+// File says what the runtime does with one file.
 type File struct {
 	Name      string        `json:"name"`
 	Fate      conflist.Fate `json:"fate"`
@@ -41,7 +41,7 @@ func (f File) chosen() bool { return f.Fate == conflist.Attached || f.Fate == co
 func (n *node) loadDirectory(dir conflist.ConfDir) (findings []Finding) {
 	p, err := n.runtime.Predict(dir)
 	for _, e := range p.Entries {
-		if errors.Is(e.Err, fs.ErrPermission) { // the runtime may well be allowed to
+		if errors.Is(e.Err, fs.ErrPermission) { // the runtime runs as root, so it may be able to read the file
 			err = e.Err
 		}
 	}
@@ -75,7 +75,8 @@ func (n *node) loadDirectory(dir conflist.ConfDir) (findings []Finding) {
 	return findings
 }
 
-// markDelegate finds the file that Multus names, or that it has a copy of.
+// markDelegate marks the file of Multus's default network, which Multus's config
+// either names or embeds. It reports an embedded copy that is out of date.
 func (d Directory) markDelegate(multus File, delegate *conflist.Network) (findings []Finding) {
 	copied := delegate.File == multus.path
 	for i, f := range d.Files {
@@ -92,7 +93,7 @@ func (d Directory) markDelegate(multus File, delegate *conflist.Network) (findin
 	return findings
 }
 
-// samePlugin compares two configs but for their form and their CNI version.
+// samePlugin compares two configs, ignoring their formatting and cniVersion.
 func samePlugin(p, q conflist.Plugin) bool {
 	var a, b map[string]any
 	if json.Unmarshal(p.Config, &a) != nil || json.Unmarshal(q.Config, &b) != nil {

@@ -5,7 +5,7 @@
 //
 //	func init() { checks = append(checks, f) }
 //
-// or, for one that looks at each network in force, to networkChecks.
+// or, for one that looks at each network that pods get, to networkChecks.
 package doctor
 
 import (
@@ -21,11 +21,11 @@ type Report struct {
 	// Runtime is nil if its config cannot be read, or with Options.Config.
 	Runtime     *conflist.Runtime `json:"runtime,omitempty"`
 	Directories []Directory       `json:"directories"`
-	// Findings has the gravest first.
+	// Findings is sorted with the most severe first.
 	Findings []Finding `json:"findings"`
 }
 
-// Healthy reports whether there is nothing graver than a note.
+// Healthy reports whether every finding is only a note.
 func (r Report) Healthy() bool {
 	return !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity != Note })
 }
@@ -48,11 +48,11 @@ type Options struct {
 	Config string
 }
 
-// node is what checks look at.
+// node holds the facts that the checks examine.
 type node struct {
 	runtime *conflist.Runtime // may be nil
 	dirs    []Directory
-	// networks are the chains that pods get, or would but for a broken file.
+	// networks are the chains that pods get, or would get if no file were broken.
 	// Multus is replaced by its default network.
 	networks []*conflist.Network
 	host     host
@@ -63,7 +63,7 @@ var (
 	networkChecks []func(*node, *conflist.Network) []Finding
 )
 
-// Run examines the node. Whatever stops a check is itself a finding.
+// Run examines the node. A check that cannot run is reported as a finding.
 func Run(o Options) Report { return run(o, readHost()) }
 
 func run(o Options, h host) Report {

@@ -10,24 +10,24 @@ import (
 	"strings"
 )
 
-// feature is a part of the kernel that can be left out of it.
+// feature is a kernel build option.
 type feature struct {
 	option string // without CONFIG_
-	module string // empty if it cannot be one
-	// Without the kernel's config, a feature that is no module shows by a module
-	// that depends on it, or by a file.
+	module string // empty if the option cannot be built as a module
+	// Without the kernel's config, an option that has no module is inferred from
+	// a module that depends on it, or from a file that it creates.
 	dependent, file string
 }
 
-// kernel is what files say about the running kernel. Trying a feature would say
-// more, but would load its module, and doctor changes nothing.
+// kernel describes the running kernel, from its config and module indexes. Doctor
+// does not try a feature out, because that would load its module.
 type kernel struct {
 	root     fs.FS
 	release  string
 	options  map[string]string // nil if no config was found
 	builtin  map[string]bool
 	modules  map[string]bool   // nil if there is no index
-	barred   map[string]string // the file that bars each module
+	barred   map[string]string // by module, the modprobe.d file that disables it
 	noLoader bool              // kernel.modules_disabled
 }
 
@@ -41,7 +41,7 @@ const (
 
 type answer struct {
 	state    presence
-	why, fix string // if absent
+	why, fix string // set only if state is absent
 }
 
 func readKernel(root fs.FS) kernel {
@@ -65,7 +65,7 @@ func readKernel(root fs.FS) kernel {
 	rules, _ := fs.Glob(root, "etc/modprobe.d/*.conf")
 	for _, name := range rules {
 		for line := range strings.Lines(string(read(name))) {
-			// How hardening guides switch a module off.
+			// Hardening guides disable a module with "install MODULE /bin/false".
 			if f := strings.Fields(line); len(f) == 3 && f[0] == "install" && slices.Contains([]string{"true", "false"}, path.Base(f[2])) {
 				k.barred[strings.ReplaceAll(f[1], "-", "_")] = "/" + name
 			}
@@ -80,7 +80,7 @@ func gunzip(data []byte) []byte {
 		return nil
 	}
 	if data, err = io.ReadAll(r); err != nil {
-		return nil // in part of a config, options would seem to be off
+		return nil // a truncated config would make options seem disabled
 	}
 	return data
 }
@@ -133,7 +133,7 @@ func (k kernel) lookUp(f feature) answer {
 	return answer{state: unknown}
 }
 
-// loadable is for a module that is installed and not loaded.
+// loadable says whether a module that is installed, but not loaded, can be loaded.
 func (k kernel) loadable(module string) answer {
 	switch {
 	case k.barred[module] != "":

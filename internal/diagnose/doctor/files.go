@@ -18,7 +18,7 @@ func init() { checks = append(checks, checkFiles) }
 // checkFiles explains each file that the runtime cannot use.
 func checkFiles(n *node) (findings []Finding) {
 	for _, d := range n.dirs {
-		passed := false // a file has been chosen
+		passed := false // whether the runtime has chosen this file or an earlier one
 		for _, f := range d.Files {
 			passed = passed || f.chosen()
 			if f.entry.Problem == nil {

@@ -17,13 +17,13 @@ type Severity string
 const (
 	// Error means that pods fail, or get the wrong network.
 	Error Severity = "error"
-	// Warning means that they may, or that doctor could not tell.
+	// Warning means that pods may fail, or that doctor could not check.
 	Warning Severity = "warning"
 	// Note is worth knowing on a healthy node.
 	Note Severity = "note"
 )
 
-// Compare orders severities, the gravest first.
+// Compare orders severities, the most severe first.
 func (s Severity) Compare(other Severity) int {
 	order := []Severity{Error, Warning, Note}
 	return cmp.Compare(slices.Index(order, s), slices.Index(order, other))
@@ -39,7 +39,7 @@ type Finding struct {
 	Fix      string   `json:"fix"`
 }
 
-// about starts a finding about a file. Its fix completes it.
+// about returns a finding about a file. Call its fix method to add the remedy.
 func about(id string, severity Severity, file, format string, args ...any) Finding {
 	if file != "" {
 		file = filepath.Clean(file)
@@ -52,7 +52,8 @@ func (f Finding) fix(format string, args ...any) Finding {
 	return f
 }
 
-// unreadable is for an error that names its file.
+// unreadable turns the error from reading a file into a finding. The error must
+// name the file.
 func unreadable(id string, err error) []Finding {
 	if errors.Is(err, fs.ErrPermission) {
 		return []Finding{probeFailed("read a file", err)}
@@ -60,7 +61,7 @@ func unreadable(id string, err error) []Finding {
 	return []Finding{{ID: id, Severity: Error, Message: err.Error(), Fix: "correct the file"}}
 }
 
-// probeFailed says that doctor could not look, which is not to say that anything is absent.
+// probeFailed reports a check that could not run. It does not imply a fault on the node.
 func probeFailed(task string, err error) Finding {
 	fix := "check it by hand"
 	if errors.Is(err, fs.ErrPermission) {
@@ -69,7 +70,7 @@ func probeFailed(task string, err error) Finding {
 	return Finding{ID: "probe-failed", Severity: Warning, Message: fmt.Sprintf("doctor could not %s: %v", task, err), Fix: fix}
 }
 
-// invalid passes on a plugin's own error, which ends in its fix.
+// invalid reports a plugin's config error, whose message already includes the fix.
 func invalid(network *conflist.Network, plugin string, err error) Finding {
 	if errors.Is(err, fs.ErrPermission) {
 		return probeFailed("check "+plugin, err)

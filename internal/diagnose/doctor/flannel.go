@@ -45,15 +45,15 @@ func (n *node) subnetFile(config string, p conflist.Plugin, a addressing) []Find
 				fix("drain the node and run: ip link delete %s", bridge))
 		}
 	}
-	// The margin is for a clock that was set after the boot.
+	// The minute of margin allows for a clock that was corrected after the boot.
 	if info, err := os.Stat(path); err == nil && findings == nil && info.ModTime().Before(n.host.booted.Add(-time.Minute)) {
 		findings = append(findings, about("subnet-env-stale", Warning, path, "the file is older than the last boot, so flanneld has not confirmed this subnet since").fix(restart))
 	}
 	return findings
 }
 
-// strays returns an address of the chosen devices if they have some of the
-// subnet's family, but none in it.
+// strays reports whether the chosen devices have addresses of the subnet's family
+// and all of them lie outside the subnet. If so, it returns the first.
 func (h host) strays(subnet netip.Prefix, chosen func(device string) bool) (address, bool) {
 	held := slices.DeleteFunc(slices.Clone(h.addresses), func(a address) bool { return !chosen(a.device) || a.Is4() != subnet.Addr().Is4() })
 	if len(held) == 0 || slices.ContainsFunc(held, func(a address) bool { return subnet.Contains(a.Addr) }) {

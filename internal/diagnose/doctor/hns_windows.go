@@ -12,7 +12,7 @@ func init() { checks = append(checks, checkHNS) }
 // flannelNetConf is where flanneld reads its config by default.
 const flannelNetConf = `C:\etc\kube-flannel\net-conf.json`
 
-// checkHNS examines flannel's network, on a node that shows any sign of flannel.
+// checkHNS examines flannel's network, if the node has any of flannel's files.
 func checkHNS(n *node) (findings []Finding) {
 	config := n.flannelsPlugin()
 	_, noConf := os.Stat(flannelNetConf)

@@ -11,7 +11,7 @@ import (
 // host is what checks need to know about the machine.
 type host struct {
 	addresses []address
-	err       error // of listing them
+	err       error // from listing the addresses
 	booted    time.Time
 }
 
@@ -25,7 +25,7 @@ func readHost() host {
 	devices, err := net.Interfaces()
 	h.err = err
 	for _, device := range devices {
-		addrs, _ := device.Addrs() // a pod's device may have gone meanwhile
+		addrs, _ := device.Addrs() // a pod's device may have been deleted since the listing
 		for _, a := range addrs {
 			if subnet, ok := a.(*net.IPNet); ok {
 				if addr, ok := netipx.FromStdIP(subnet.IP); ok && addr.IsGlobalUnicast() {

@@ -23,7 +23,7 @@ var (
 	featureTUN       = feature{option: "TUN", module: "tun"}
 	featureMasq      = feature{option: "NFT_MASQ", module: "nft_masq"}
 
-	// What any table of ours needs.
+	// Every nftables table that we create needs these.
 	featuresNAT = []feature{
 		{option: "NF_TABLES", module: "nf_tables"},
 		{option: "NF_TABLES_INET", dependent: "nft_reject_inet"},
@@ -107,7 +107,7 @@ func remapFeatures(p conflist.Plugin) []feature {
 	if err != nil {
 		return features
 	}
-	peers, _ := config.LoadPeers() // checkPeers has the error
+	peers, _ := config.LoadPeers() // checkPeers reports the error
 	has := func(kind peer.Kind) bool {
 		return slices.ContainsFunc(peers, func(p peer.Peer) bool { return p.Kind == kind })
 	}

@@ -22,8 +22,8 @@ const (
 	ipamKeys   = rangeKeys + "type ranges routes dataDir resolvConf "
 )
 
-// pluginKeys are the keys that each plugin reads. Those of other projects' plugins
-// may be incomplete, so there only a near miss is a finding.
+// pluginKeys are the keys that each plugin reads. The lists for other projects'
+// plugins may be incomplete, so for those only a likely misspelling is reported.
 var pluginKeys = map[string]string{
 	"causeway-veth":   commonKeys + "mtu ipMasq ipMasqBackend nonMasqueradeCIDRs",
 	"causeway-remap":  commonKeys + "localCIDRs peers peersFile",
@@ -51,7 +51,8 @@ func checkListKeys(n *node) (findings []Finding) {
 	return findings
 }
 
-// listKeyFindings minds case, as libcni does at a list's top level and nowhere else.
+// listKeyFindings reports misspelled keys at the top level of a conflist. Case
+// matters, because libcni is case-sensitive at that level only.
 func listKeyFindings(f File) (findings []Finding) {
 	var list object
 	if !strings.HasSuffix(f.Name, ".conflist") || json.Unmarshal(f.entry.Data, &list) != nil {
@@ -79,7 +80,7 @@ func checkPluginKeys(_ *node, network *conflist.Network) (findings []Finding) {
 			}
 		}
 		for _, into := range []any{&top, &inner, &typed} {
-			_ = json.Unmarshal(p.Config, into) // a wrong shape is for the plugin's own check
+			_ = json.Unmarshal(p.Config, into) // the plugin's own validation reports a wrong type
 		}
 		findings = append(findings, unknownKeys(network.File, p.Type, top, pluginKeys[p.Type])...)
 		findings = append(findings, unknownKeys(network.File, typed.IPAM.Type, inner.IPAM, pluginKeys[typed.IPAM.Type])...)
@@ -114,7 +115,7 @@ func nearMiss(key string, edits int) bool {
 	return !isRemark(key) && (edits <= 1 || edits == 2 && len(key) > 4)
 }
 
-// isRemark recognises comments, and the keys that tools keep under their own domain.
+// isRemark recognises comments, and keys with a domain prefix, such as "cni.dev/x".
 func isRemark(key string) bool {
 	return strings.IndexAny(key, "_$#") == 0 || strings.Contains(key, "/") || strings.EqualFold(key, "comment")
 }

@@ -15,7 +15,7 @@ import (
 
 func init() { checks = append(checks, checkOrder) }
 
-// checkOrder looks at which files win.
+// checkOrder checks which of a directory's files the runtime attaches to pods.
 func checkOrder(n *node) (findings []Finding) {
 	for _, d := range n.dirs {
 		findings = slices.Concat(findings, n.noNetwork(d), n.several(d), n.shadowing(d), ignoredNames(d))
@@ -44,7 +44,7 @@ func (n *node) noNetwork(d Directory) []Finding {
 func (n *node) several(d Directory) []Finding {
 	var attached []string
 	for _, f := range d.Files {
-		// A second loopback adds no interface, unless it takes eth0's place.
+		// A loopback network adds no interface, so it counts only if it comes first.
 		if f.Fate == conflist.Attached && (attached == nil || f.Plugins[0] != "loopback") {
 			attached = append(attached, fmt.Sprintf("%s as %s", f.Name, f.Interface))
 		}
@@ -67,8 +67,9 @@ func spansCluster(n *conflist.Network) bool {
 	return slices.Contains(clusterPlugins, n.Plugins[0].Type)
 }
 
-// shadowing is an error where the loser is plainly the one that was meant, and a
-// note where the winner is.
+// shadowing reports each file that the runtime skips because another sorts first.
+// That is an error if the skipped file is clearly the intended one, a note if the
+// first file is, and otherwise a warning.
 func (n *node) shadowing(d Directory) (findings []Finding) {
 	if len(d.inForce) == 0 {
 		return nil
@@ -124,9 +125,9 @@ func staleCopy(chain *conflist.Network, primary File) []Finding {
 	return nil
 }
 
-// ignoredNames finds configs that are lost to the runtime by a slip in their name.
+// ignoredNames finds configs that the runtime ignores because of their extension.
 func ignoredNames(d Directory) (findings []Finding) {
-	entries, _ := os.ReadDir(d.Path) // it has just been read
+	entries, _ := os.ReadDir(d.Path) // loadDirectory has reported any error
 	ours := slices.ContainsFunc(d.inForce, (*conflist.Network).UsesCauseway)
 	for _, e := range entries {
 		if e.IsDir() || slices.ContainsFunc(d.Files, func(f File) bool { return f.Name == e.Name() }) {

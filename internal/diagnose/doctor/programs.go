@@ -17,7 +17,7 @@ import (
 
 func init() { checks = append(checks, checkPrograms) }
 
-// checkPrograms sees that the runtime can run each chain and read its answer.
+// checkPrograms checks that the runtime can run each plugin and decode its result.
 func checkPrograms(n *node) (findings []Finding) {
 	if n.runtime == nil {
 		return nil
@@ -66,10 +66,10 @@ func (n *node) chain(rules conflist.Rules, network *conflist.Network) (findings 
 	return findings
 }
 
-// calledBy returns the programs that a plugin runs in its turn.
+// calledBy returns the plugins to which p delegates.
 func calledBy(p conflist.Plugin) []string {
 	var config struct{ Delegate struct{ Type string } }
-	_ = json.Unmarshal(p.Config, &config) // what does not fit names no program
+	_ = json.Unmarshal(p.Config, &config) // a key of the wrong type names no delegate
 	switch ipam := p.IPAM(); {
 	case p.Type == "flannel":
 		fallback := "bridge"
@@ -84,7 +84,8 @@ func calledBy(p conflist.Plugin) []string {
 	}
 }
 
-// program checks one program, and that it has the wanted version unless that is empty.
+// program checks that a plugin's binary runs and, unless wanted is empty, that it
+// supports that CNI version.
 func (n *node) program(rules conflist.Rules, file, name, wanted string) []Finding {
 	supported, err := rules.Versions(name)
 	dirs := strings.Join(n.runtime.BinDirs, ", ")

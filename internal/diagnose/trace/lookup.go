@@ -10,15 +10,15 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// Translation is one address under both its names.
+// Translation pairs a mapped address with the peer's real address for it.
 type Translation struct {
 	Peer   string     `json:"peer"`
 	Mapped netip.Addr `json:"mapped"`
 	Remote netip.Addr `json:"remote"`
 }
 
-// Translations returns every reading of addr: as a mapped address, which comes
-// first, and as the own address of each peer that has it.
+// Translations returns the translations in which addr is the mapped address,
+// followed by those in which it is a peer's real address.
 func Translations(peers []peer.Peer, addr netip.Addr) []Translation {
 	var asMapped, asRemote []Translation
 	for _, p := range peers {
@@ -43,7 +43,7 @@ func Unmapped(peers []peer.Peer, addr netip.Addr) string {
 		}
 		return text + ", but is an address as a peer has it: dial " + strings.Join(choices, ", or ")
 	}
-	// Ranges that share less than this are not near in any useful sense.
+	// A range is suggested only if it has a longer prefix than this in common with addr.
 	best, nearest, owner := addr.BitLen()/4+3, peer.Network{}, ""
 	for _, p := range peers {
 		for _, n := range p.Networks {

@@ -16,8 +16,8 @@ import (
 // Verdict is the outcome of a trace. docs/troubleshooting.md explains each.
 type Verdict string
 
-// The verdicts. Healthy needs a full-sized probe to have come back translated,
-// on a node that is as planned.
+// The verdicts. Healthy means that a full-sized probe was answered through the
+// translation, and that the node has no drift.
 const (
 	Healthy     Verdict = "healthy"
 	NotMapped   Verdict = "not-mapped"
@@ -39,7 +39,7 @@ type Result struct {
 	Reason  string  `json:"reason"`
 }
 
-// Step is one fact on the way to the verdict.
+// Step is one observation that led to the verdict.
 type Step struct {
 	Name   string `json:"name"`
 	Detail string `json:"detail"`
@@ -52,7 +52,7 @@ type tracer struct {
 	wait     time.Duration
 	before   remap.PeerStatus
 	drift    []string
-	endpoint netip.AddrPort // zero if unknown, or not this node's to dial
+	endpoint netip.AddrPort // zero if unknown, or if a gateway holds the link
 }
 
 func (t *tracer) step(name, format string, args ...any) {
@@ -132,7 +132,7 @@ func (t *tracer) route() error {
 	return nil
 }
 
-// share returns the most specific share that holds the address.
+// share returns the endpoint's subnet that is the longest match for the address.
 func (t *tracer) share() (best peer.Share, found bool) {
 	for _, s := range t.before.Peer.Shares() {
 		if s.Mapped.Contains(t.to) && s.Mapped.Bits() > best.Mapped.Bits() {
@@ -159,7 +159,7 @@ func (t *tracer) probe() error {
 	switch r.Outcome {
 	case probe.Answered:
 		t.step("probe", "%s answered in %s", r.From, r.Took.Round(time.Microsecond))
-		if len(t.drift) > 0 { // the node's own ping needs no forwarding, which pods do
+		if len(t.drift) > 0 { // pods need forwarding, which the node's own ping does not test
 			t.conclude(NodeDrift, "the address answers this node, but pods may be cut off, since the node differs from its plan (%s): run causeway apply", t.drift[0])
 			return nil
 		}
@@ -207,7 +207,7 @@ func (t *tracer) probeSize() error {
 		} else {
 			fails = size
 		}
-		t.wait = max(t.wait/2, min(t.wait, 250*time.Millisecond)) // the path is known to be alive
+		t.wait = max(t.wait/2, min(t.wait, 250*time.Millisecond)) // the path has answered, so a shorter wait is enough
 	}
 	t.step("mtu", "packets of up to %d bytes come back; the plan has %d", fits, t.before.MTU)
 	if fits < t.before.MTU {
@@ -247,7 +247,7 @@ func (t *tracer) explainSilence() error {
 		t.conclude(NodeDrift, "this node differs from its plan (%s): run causeway apply", t.drift[0])
 		return nil
 	}
-	// A packet that expires at the far side's node shows whether the link carries.
+	// An ICMP time exceeded from the peer's node proves that the link works.
 	for ttl := 1; ttl <= 1+min(1, len(t.before.Through)); ttl++ {
 		r, err := t.echo(probe.Echo{TTL: ttl})
 		if err != nil {

@@ -24,7 +24,7 @@ func (t *tracer) explainTunnel(after remap.PeerStatus) error {
 			return nil
 		}
 	}
-	const sessionLife = 180 * time.Second // of a WireGuard session
+	const sessionLife = 180 * time.Second // WireGuard's REJECT_AFTER_TIME
 	switch {
 	case t.before.Kind == peer.VXLAN:
 		t.conclude(PortBlocked, "nothing comes back through the tunnel: open UDP port %d in both directions between this node and %s (see causeway ports). "+
@@ -48,16 +48,17 @@ func (t *tracer) farKey() [32]byte {
 	return t.before.Peer.Endpoints[share.Endpoint].PublicKey
 }
 
-// hearHandshakes reports whether the far side's attempts arrive. Our device counts
-// one only if both keys are right.
+// hearHandshakes reports whether the peer's WireGuard handshakes reach this node,
+// and if so sets the verdict. Our device counts one as received only if both keys
+// are right.
 func (t *tracer) hearHandshakes() bool {
-	const retry = 6 * time.Second // longer than the pause between two attempts
+	const retry = 6 * time.Second // WireGuard repeats a handshake every 5 seconds
 	before := tunnel.Received(t.before.Device, t.farKey())
 	if !probe.HandshakesArrive(t.before.Peer.Port, t.endpoint, retry) {
 		return false
 	}
 	t.step("handshake", "the far side's attempts arrive, and none completes")
-	time.Sleep(100 * time.Millisecond) // for the device to judge it
+	time.Sleep(100 * time.Millisecond) // let the device process the handshake
 	if tunnel.Received(t.before.Device, t.farKey()) > before {
 		t.conclude(PortBlocked, "both keys are right, but our packets do not reach the far side: admit UDP from this node there (see causeway ports)")
 	} else {
@@ -66,8 +67,8 @@ func (t *tracer) hearHandshakes() bool {
 	return true
 }
 
-// knock asks the far side's ruleset which keys it has. It reports whether the
-// port answered.
+// knock sends UDP probes that the peer's nftables rules reject if it has a given
+// key. It reports whether any was rejected, and if so sets the verdict.
 func (t *tracer) knock() bool {
 	if !t.endpoint.IsValid() {
 		return false

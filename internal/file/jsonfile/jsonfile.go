@@ -52,7 +52,7 @@ func decode(data []byte, v any, strict reflect.Type) error {
 	return err
 }
 
-// hint names the habits from other formats that JSON forbids.
+// hint explains a syntax error that other formats would allow, such as a comment.
 func hint(data []byte, at int) string {
 	if at < 0 || at >= len(data) {
 		return ""

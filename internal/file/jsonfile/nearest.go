@@ -2,8 +2,8 @@ package jsonfile
 
 import "strings"
 
-// Nearest returns the one of known that key is most like, ignoring case, and
-// the number of edits between them.
+// Nearest returns the entry of known that is closest to key, ignoring case, and
+// the edit distance between them.
 func Nearest(key string, known []string) (nearest string, edits int) {
 	const longest = 64 // bounds the work for a huge key
 	key = strings.ToLower(key[:min(len(key), longest)])

@@ -20,7 +20,7 @@ type walker struct {
 
 type step struct {
 	key   string
-	index int // if key is empty
+	index int // the position in a list, used if key is empty
 }
 
 type fields struct {
@@ -28,7 +28,7 @@ type fields struct {
 	types []reflect.Type
 }
 
-// value passes one value, checking its keys against t unless t is nil.
+// value advances past one JSON value. It checks the keys against t unless t is nil.
 func (w *walker) value(t reflect.Type) error {
 	for t != nil && t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -112,7 +112,7 @@ func (w *walker) next() byte {
 	}
 }
 
-// text passes a string and returns it with its quotes.
+// text advances past a string and returns it with its quotes.
 func (w *walker) text() []byte {
 	start := w.at
 	for w.at++; w.data[w.at] != '"'; w.at++ {
@@ -128,7 +128,7 @@ func (w *walker) key() string {
 	quoted := w.text()
 	key := string(quoted[1 : len(quoted)-1])
 	if strings.Contains(key, `\`) {
-		_ = json.Unmarshal(quoted, &key) // well-formed
+		_ = json.Unmarshal(quoted, &key) // the input is known to be well-formed
 	}
 	return key
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 )
 
-// Write replaces a record that only root may read, making its directory.
+// Write atomically replaces a record, which only root may read. It creates the
+// directory if it is missing.
 func Write(path string, data []byte) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {

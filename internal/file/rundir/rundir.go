@@ -1,3 +1,3 @@
-// Package rundir locates the files that last no longer than the kernel state
-// that they describe: locks, records of what was applied, and the log.
+// Package rundir locates the runtime files: locks, records of what was applied,
+// and the log. On Linux a reboot clears them, as it does the kernel state.
 package rundir

@@ -21,8 +21,8 @@ func Path(elem ...string) (string, error) {
 	return filepath.Join(append([]string{Root(), fmt.Sprintf("net-%d", id)}, elem...)...), nil
 }
 
-// namespaceID prefers the namespace's cookie (Linux 5.14), which unlike its
-// inode number is never used twice.
+// namespaceID prefers the namespace's cookie (Linux 5.14), because the kernel
+// reuses inode numbers and never reuses a cookie.
 func namespaceID() (uint64, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
