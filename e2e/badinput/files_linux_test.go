@@ -83,7 +83,9 @@ func TestSpecialFilesAmongTheLeasesAreTreatedAsDamage(t *testing.T) {
 func TestAFIFOAsARecordIsReplaced(t *testing.T) {
 	n := newNode(t)
 	const egress = "causeway-egress"
-	addEgress := func() *lab.Cmd { return n.Plugin(egress, "ADD", config(egress, pluginKeys[egress], n.prevResult), n.pod) }
+	addEgress := func() *lab.Cmd {
+		return n.Plugin(egress, "ADD", config(egress, pluginKeys[egress], n.prevResult), n.pod)
+	}
 	n.expectSuccess(addEgress())
 	records := append(n.Glob("/run/causeway/*/veth/*.json"), n.Glob("/run/causeway/*/egress/pods/*")...)
 	if len(records) != 2 {

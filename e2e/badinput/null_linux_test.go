@@ -1,6 +1,7 @@
 package badinput_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -65,4 +66,14 @@ func TestANullInTheListOfAGCRemovesNothing(t *testing.T) {
 		}
 	}
 	n.expectSuccess(n.Plugin("causeway-veth", "CHECK", config("causeway-veth", ipamKeys, n.prevResult), n.pod))
+}
+
+func TestDelRemovesAnEarlierPluginsLinkDespiteANull(t *testing.T) {
+	n := newNode(t)
+	pod := n.Pod("older")
+	n.expectSuccess(n.Plugin("ptp", "ADD", strings.Replace(config("ptp", ipamKeys), "1.1.0", "1.0.0", 1), pod))
+	n.expectSuccess(n.Plugin("causeway-veth", "DEL", config("causeway-veth", ipamKeys, `"prevResult": {"ips": [null]}`), pod))
+	if links := pod.Links(); slices.Contains(links, "eth0") {
+		t.Errorf("the pod keeps its interface without a lease: %v", links)
+	}
 }

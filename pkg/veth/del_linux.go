@@ -76,15 +76,15 @@ func (n *node) inspect(pod *namespace, ours netlink.Link, args *skel.CmdArgs) (n
 // ofNetwork returns a test for the addresses that conf shows to be its network's.
 func ofNetwork(conf []byte) func(netip.Prefix) bool {
 	var known []netip.Prefix
-	if c, err := parseConfig(conf); err == nil {
-		pool, _ := c.allocator().pool(conf)
+	if id, err := parseIdentity(conf); err == nil {
+		pool, _ := id.allocator().pool(conf)
 		for _, s := range pool.segments {
 			known = append(known, s.Subnet)
 		}
-		if c.previous != nil {
-			for _, ip := range c.previous.IPs {
-				known = append(known, toPrefix(&ip.Address).Masked())
-			}
+	}
+	if c, err := parseConfig(conf); err == nil && c.previous != nil {
+		for _, ip := range c.previous.IPs {
+			known = append(known, toPrefix(&ip.Address).Masked())
 		}
 	}
 	return func(addr netip.Prefix) bool { return slices.Contains(known, addr.Masked()) }

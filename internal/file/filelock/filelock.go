@@ -64,7 +64,7 @@ func acquire(path string, exclusive bool, wait time.Duration) (io.Closer, error)
 		// The system call cannot be cancelled, so release the lock when it returns.
 		stuck.Store(path, true)
 		go func() {
-			<-locked
+			<-locked //nolint:errcheck // the file is closed whether or not it got the lock
 			stuck.Delete(path)
 			f.Close()
 		}()

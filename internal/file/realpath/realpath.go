@@ -24,7 +24,7 @@ func resolve(path string, linksLeft int) (string, error) {
 		return resolved, err
 	}
 	// filepath.Dir would shorten "link/.." without looking where the link leads.
-	dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 	if name == "" { // a Windows drive that does not exist
 		return "", err
 	}
