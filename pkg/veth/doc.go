@@ -7,7 +7,8 @@
 //
 // The host end's name follows from the network, the container and the interface,
 // and its MAC address from the network. Both are set as it is created, so DEL
-// and GC find it with no stored state, wherever an ADD was cut short.
+// and GC find it with no stored state, wherever an ADD was cut short. Its alias
+// records the pod's addresses, from which [ApplyNode] restores the routes to the pod.
 //
 // The gateway device and the firewall rules belong to the network, not to a pod.
 // The first ADD or [ApplyNode] makes them, and only [RemoveNode] removes them.

@@ -9,16 +9,28 @@ var ErrPodsRemain = errors.New("pods are still attached")
 // gateway device, forwarding, masquerade and the FORWARD accepts. conf is the
 // plugin's config with the network's name, as a runtime passes it. Under an IPAM
 // plugin other than causeway-ipam it serves the subnets that pods have used.
+//
+// It also restores the node's side of each running pod's link: the host end's state,
+// sysctls and addresses, and the routes to the pod. It changes nothing inside a pod.
 func ApplyNode(conf []byte) error {
 	return withWantedState(conf, func(n *node, want nodeState) error {
-		return n.exclusively(func() error { return n.apply(want) })
+		return n.exclusively(func() error {
+			if err := n.apply(want); err != nil {
+				return err
+			}
+			return n.repairPods()
+		})
 	})
 }
 
 // DiffNode returns a sentence for each thing that [ApplyNode] would repair.
 func DiffNode(conf []byte) (drift []string, err error) {
 	err = withWantedState(conf, func(n *node, want nodeState) error {
-		drift, err = n.diff(want)
+		if drift, err = n.diff(want); err != nil {
+			return err
+		}
+		ofPods, err := n.diffPods(want)
+		drift = append(drift, ofPods...)
 		return err
 	})
 	return drift, err

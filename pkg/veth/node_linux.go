@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
@@ -71,6 +70,10 @@ func (n *node) ensure(want nodeState) (io.Closer, error) {
 		held.Close()
 		return nil, err
 	}
+	// What damaged the node may have cut off its pods. A failure there is not this pod's.
+	if err := n.repairPods(); err != nil {
+		pluginlog.Printf("repair the running pods of network %s: %v", n.network, err)
+	}
 	return held, nil
 }
 
@@ -90,12 +93,11 @@ func (n *node) steady(want nodeState) bool {
 // cuts it short, the next call does it again.
 func (n *node) apply(want nodeState) error {
 	old := loadState(n.stateFile())
-	pods, err := n.pods()
+	state, pods, err := n.next(old, want)
 	if err != nil {
 		return err
 	}
-	state := want.succeeding(old, pods)
-	for _, pod := range pods {
+	for _, pod := range addressesOf(pods) {
 		if slices.Contains(state.gateways(), pod.Addr) {
 			return cnierr.Config("ipam: the gateway %s is a running pod's address: choose another gateway, or delete that pod", pod.Addr)
 		}
@@ -130,8 +132,8 @@ func (n *node) retire() {
 	}
 	err := n.exclusively(func() error {
 		state := loadState(n.stateFile())
-		pods, err := n.pods()
-		if err != nil || slices.Equal(state.succeeding(state, pods).Retired, state.Retired) {
+		next, _, err := n.next(state, state)
+		if err != nil || slices.Equal(next.Retired, state.Retired) {
 			return err
 		}
 		return n.apply(state)
@@ -148,32 +150,6 @@ func (n *node) exclusively(f func() error) error {
 	}
 	defer held.Close()
 	return f()
-}
-
-func (n *node) hostEnds() ([]netlink.Link, error) {
-	links, err := n.Links()
-	return slices.DeleteFunc(links, func(link netlink.Link) bool { return !n.owns(link) }), err
-}
-
-// pods returns the addresses that the node routes to the network's pods, each
-// as a subnet of its own.
-func (n *node) pods() ([]address, error) {
-	links, err := n.hostEnds()
-	if err != nil || len(links) == 0 {
-		return nil, err
-	}
-	ours := map[int]bool{}
-	for _, link := range links {
-		ours[link.Attrs().Index] = true
-	}
-	routes, err := n.Routes(unix.RTPROT_BOOT)
-	var pods []address
-	for _, r := range routes {
-		if ours[r.Index] && r.Table == 0 && !r.Via.IsValid() && r.Dst.IsSingleIP() {
-			pods = append(pods, address{r.Dst.Addr(), newSegment(r.Dst, r.Src)})
-		}
-	}
-	return pods, err
 }
 
 // holdGateways gives the gateway device these addresses and no others. It is a
@@ -236,7 +212,8 @@ func (n *node) diffRouting(state nodeState) []string {
 	return drift
 }
 
-// diff returns a sentence for each way in which the node does not meet want.
+// diff returns a sentence for each way in which the node does not meet want. It
+// leaves out the running pods, so that CHECK does not fail one pod for another.
 func (n *node) diff(want nodeState) ([]string, error) {
 	held, err := n.lock(filelock.Shared)
 	if err != nil {
@@ -245,11 +222,9 @@ func (n *node) diff(want nodeState) ([]string, error) {
 	defer held.Close()
 	state := loadState(n.stateFile())
 	if !state.serves(want) {
-		pods, err := n.pods()
-		if err != nil {
+		if state, _, err = n.next(state, want); err != nil {
 			return nil, err
 		}
-		state = want.succeeding(state, pods)
 	}
 	if len(state.segments()) == 0 { // only another IPAM plugin knows them, and no pod has asked it
 		return nil, nil

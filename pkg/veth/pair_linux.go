@@ -85,15 +85,25 @@ func (p *pair) configureHostEnd(a *attachment) error {
 			return err
 		}
 	}
+	// The alias comes last, so a host end that has one is complete.
+	if err := p.node.LinkSetAlias(p.hostEnd, formatAlias(p.hostEnd.Attrs().MTU, a.addresses)); err != nil {
+		return fmt.Errorf("set the alias of %s: %w", a.hostEnd, err)
+	}
 	return nil
+}
+
+// hostRoute returns the node's route to one of a pod's addresses.
+func hostRoute(hostEnd netlink.Link, own address) *netlink.Route {
+	r := &netlink.Route{LinkIndex: hostEnd.Attrs().Index, Dst: netipx.PrefixIPNet(prefix.Single(own.Addr)), Scope: netlink.SCOPE_LINK}
+	if !needsDevice(own.Gateway) {
+		r.Src = own.Gateway.AsSlice()
+	}
+	return r
 }
 
 // claim routes an address to the pod, unless the node routes it to another.
 func (p *pair) claim(own address) error {
-	r := &netlink.Route{LinkIndex: p.hostEnd.Attrs().Index, Dst: netipx.PrefixIPNet(prefix.Single(own.Addr)), Scope: netlink.SCOPE_LINK}
-	if !needsDevice(own.Gateway) {
-		r.Src = own.Gateway.AsSlice()
-	}
+	r := hostRoute(p.hostEnd, own)
 	err := p.node.RouteAdd(r)
 	if errors.Is(err, unix.EEXIST) {
 		holder := p.node.carrier(own.Addr)
@@ -112,7 +122,7 @@ func (p *pair) claim(own address) error {
 
 // isDying reports whether link is a host end whose pod's namespace is being
 // destroyed, which the kernel does some time after the last user has let go.
-func isDying(link netlink.Link) bool { return isHostEnd(link) && int32(link.Attrs().NetNsID) < 0 }
+func isDying(link netlink.Link) bool { return isHostEnd(link) && rtnl.PeerNamespace(link) < 0 }
 
 func (p *pair) configurePodEnd(a *attachment) error {
 	if err := p.pod.do(func() error { return set(podSettings(a)...) }); err != nil {
@@ -184,19 +194,20 @@ func (p *pair) addPodRoute(r route) error {
 // ready reports whether the kernel's workers have started the pair's queues and
 // its IPv6 addresses. Until then it drops packets.
 func (p *pair) ready(a *attachment) bool {
-	running := func(s stack, end netlink.Link) bool {
-		link, err := s.LinkByIndex(end.Attrs().Index)
-		return err == nil && link.Attrs().OperState == netlink.OperUp
-	}
-	if !running(p.node, p.hostEnd) || !running(p.pod.stack, p.podEnd) {
+	if !p.node.hostEndReady(p.hostEnd, a) || !p.pod.isRunning(p.podEnd) {
 		return false
 	}
-	for _, addr := range a.hostAddresses() {
-		if !p.node.holds(addr.Addr(), p.hostEnd.Attrs().Index) {
-			return false
-		}
-	}
 	return !slices.ContainsFunc(a.addrs(), func(addr netip.Addr) bool { return addr.Is6() && !p.pod.holds(addr, 0) })
+}
+
+func (s stack) hostEndReady(hostEnd netlink.Link, a *attachment) bool {
+	pending := func(addr netip.Prefix) bool { return !s.holds(addr.Addr(), hostEnd.Attrs().Index) }
+	return s.isRunning(hostEnd) && !slices.ContainsFunc(a.hostAddresses(), pending)
+}
+
+func (s stack) isRunning(end netlink.Link) bool {
+	link, err := s.LinkByIndex(end.Attrs().Index)
+	return err == nil && link.Attrs().OperState == netlink.OperUp
 }
 
 // otherDefaults returns the default routes that the pod has on other interfaces.

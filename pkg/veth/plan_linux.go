@@ -23,6 +23,8 @@ var (
 	linkLocal6 = netip.AddrFrom16([16]byte{0xfe, 0x80, 15: 1})
 )
 
+var linkLocalSubnet = netip.PrefixFrom(linkLocal6, 64).Masked()
+
 // segment is a subnet that pods have addresses in, and their gateway.
 type segment struct {
 	Subnet  netip.Prefix `json:"subnet"`

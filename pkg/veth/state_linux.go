@@ -13,7 +13,7 @@ import (
 )
 
 // nodeState describes what a network has on the node. The last one applied is
-// kept in a runtime file, which can be rebuilt from the pods' routes.
+// kept in a runtime file, which can be rebuilt from the running pods.
 type nodeState struct {
 	Masquerade string         `json:"masquerade,omitempty"` // the backend
 	Exempt     []netip.Prefix `json:"exempt,omitempty"`
@@ -91,6 +91,13 @@ func (s nodeState) succeeding(old nodeState, pods []address) nodeState {
 		needed = append(needed, pod.segment)
 	}
 	s.Retired = without(sortedSegments(needed), s.Current)
+	return s
+}
+
+// assuming is succeeding for a caller who has yet to find the pods: it keeps all old segments.
+func (s nodeState) assuming(old nodeState) nodeState {
+	s = s.succeeding(old, nil)
+	s.Retired = without(old.segments(), s.Current)
 	return s
 }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
 
 // Link returns the named link, or nil if there is none.
@@ -28,14 +30,6 @@ func (c *Conn) LinkAt(index int) (netlink.Link, error) {
 		return link, nil
 	}
 	return c.link(index)
-}
-
-// LinkName returns a name for the link with the given index, for use in a message.
-func (c *Conn) LinkName(index int) string {
-	if link, _ := c.LinkAt(index); link != nil {
-		return link.Attrs().Name
-	}
-	return fmt.Sprintf("the device with index %d", index)
 }
 
 func (c *Conn) link(index int, filter ...nl.NetlinkRequestData) (netlink.Link, error) {
@@ -81,6 +75,35 @@ func (c *Conn) forgetLink(link netlink.Link) {
 	delete(c.byName, link.Attrs().Name)
 	delete(c.byIndex, link.Attrs().Index)
 	delete(c.settings, link.Attrs().Index)
+}
+
+// SyncRouted keeps a link fit for routed traffic. It takes the link out of a bridge,
+// bond or VRF and, if it is an Ethernet link, keeps ARP on.
+func (c *Conn) SyncRouted(rec *drift.Reconciler, link netlink.Link) error {
+	attrs := link.Attrs()
+	if attrs.MasterIndex != 0 {
+		master, err := c.LinkAt(attrs.MasterIndex)
+		if err != nil {
+			return err
+		}
+		release := func() error {
+			c.Forget(link)
+			return c.LinkSetNoMaster(link)
+		}
+		if master != nil { // one that has gone meanwhile has released its ports
+			if err := rec.Repair(release, "device %s is a port of %s, which takes its packets", attrs.Name, master.Attrs().Name); err != nil {
+				return err
+			}
+		}
+	}
+	if attrs.EncapType != "ether" || attrs.RawFlags&unix.IFF_NOARP == 0 {
+		return nil
+	}
+	turnOn := func() error {
+		c.Forget(link)
+		return c.LinkSetARPOn(link)
+	}
+	return rec.Repair(turnOn, "device %s has ARP off", attrs.Name)
 }
 
 // Links returns every link. Its cost grows with the number of pods.

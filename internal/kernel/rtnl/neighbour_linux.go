@@ -55,6 +55,10 @@ func (c *Conn) Neighbours(link netlink.Link) ([]Neighbour, error) {
 	return all[index], err
 }
 
+// AllNeighbours returns the permanent neighbours and forwarding entries of all links,
+// by link index.
+func (c *Conn) AllNeighbours() (map[int][]Neighbour, error) { return c.neighbours() }
+
 func (c *Conn) neighbours(filter ...nl.NetlinkRequestData) (map[int][]Neighbour, error) {
 	all := map[int][]Neighbour{}
 	for _, family := range []uint8{unix.AF_BRIDGE, unix.AF_UNSPEC} {

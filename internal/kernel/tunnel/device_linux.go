@@ -9,7 +9,6 @@ import (
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
@@ -148,7 +147,7 @@ func (d Device) configure(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link
 // the link's settings, addresses and neighbours.
 func (d Device) syncAttributes(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) (netlink.Link, error) {
 	attrs := link.Attrs()
-	var err error
+	err := c.SyncRouted(rec, link)
 	repair := func(fix func() error, fault string, args ...any) {
 		if err != nil {
 			return
@@ -161,14 +160,8 @@ func (d Device) syncAttributes(c *rtnl.Conn, rec *drift.Reconciler, link netlink
 	if attrs.Alias != d.Alias && !d.Shared {
 		repair(func() error { return c.LinkSetAlias(link, d.Alias) }, "lacks the alias %q", d.Alias)
 	}
-	if attrs.MasterIndex != 0 {
-		repair(func() error { return c.LinkSetNoMaster(link) }, "is a port of %s, which takes its packets", c.LinkName(attrs.MasterIndex))
-	}
 	if attrs.Group == kernel.DoomedDeviceGroup {
 		repair(func() error { return c.LinkSetGroup(link, 0) }, "is in the group of devices to delete")
-	}
-	if attrs.RawFlags&unix.IFF_NOARP != 0 && !IsWireGuard(link) {
-		repair(func() error { return c.LinkSetARPOn(link) }, "has ARP off")
 	}
 	if attrs.MTU != d.MTU {
 		repair(func() error { return c.LinkSetMTU(link, d.MTU) }, "has MTU %d, not %d", attrs.MTU, d.MTU)
