@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/causeway-cni/causeway/conflist"
+	engine "github.com/causeway-cni/causeway/internal/remap"
 	"github.com/causeway-cni/causeway/pkg/remap"
 	"github.com/causeway-cni/causeway/pkg/veth"
 )
@@ -24,7 +27,8 @@ func applyCommand() *cobra.Command {
 		Use:   "apply",
 		Short: "Make the node match a config, with no pod",
 		Long: "Make the node and its running pods match a conflist or a bare remap config, as the next ADD would.\n" +
-			"Exit status 1 means that the config was refused, or that a peer cannot be reached from this node.",
+			"If the peers file is refused, the last good peers stay in force and are repaired.\n" +
+			"Exit status 1 means that the config was refused, that a peer cannot be reached, or that a repair failed.",
 		Example: "  causeway apply --config /etc/causeway/gateway.json\n  causeway apply --dry-run\n  causeway apply --remove",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -37,11 +41,12 @@ func applyCommand() *cobra.Command {
 				change = removeNetwork
 			}
 			report, err := change(network, dryRun)
-			if err != nil {
+			if err != nil && len(report.Drift)+len(report.Faults) == 0 {
 				return err
 			}
+			// With an error, the report is about the last good peers.
 			report.Drift, report.Faults = append([]string{}, report.Drift...), append([]string{}, report.Faults...)
-			return out.report(cmd, report, len(report.Faults) == 0, func(w io.Writer) { printReport(w, report, dryRun) })
+			return cmp.Or(err, out.report(cmd, report, len(report.Faults) == 0, func(w io.Writer) { printReport(w, report, dryRun) }))
 		},
 	}
 	source.register(cmd)
@@ -62,21 +67,33 @@ func applyNetwork(network *conflist.Network, dryRun bool) (report remap.Report, 
 	if config == nil && !hasVeth {
 		return report, fmt.Errorf("%s has neither %s nor %s, so there is nothing to apply", network.File, vethType, remap.PluginType)
 	}
-	var drift []string
+	if config != nil { // so that a refusal comes before any change
+		if err := (*engine.Config)(config).Acceptable(); err != nil {
+			return report, err
+		}
+	}
 	if hasVeth {
-		if config != nil { // so that a refusal comes before any change
-			if _, err := config.Apply(true); err != nil {
-				return report, err
-			}
-		}
-		if drift, err = veth.DiffNode(primary.Config); err == nil && !dryRun {
-			err = veth.ApplyNode(primary.Config)
+		if report, err = applyVeth(primary.Config, dryRun); err != nil {
+			return remap.Report{}, err
 		}
 	}
-	if config != nil && err == nil {
-		report, err = config.Apply(dryRun)
+	if config == nil {
+		return report, nil
 	}
-	report.Drift = append(drift, report.Drift...)
+	peers, err := config.Apply(dryRun)
+	return remap.Report{Drift: append(report.Drift, peers.Drift...), Faults: append(report.Faults, peers.Faults...)}, err
+}
+
+// applyVeth looks again after a repair, so that nothing is called repaired that is still wrong.
+func applyVeth(config []byte, dryRun bool) (report remap.Report, err error) {
+	if report.Drift, err = veth.DiffNode(config); err != nil || dryRun {
+		return report, err
+	}
+	if err := veth.ApplyNode(config); err != nil || len(report.Drift) == 0 {
+		return report, err
+	}
+	report.Faults, err = veth.DiffNode(config)
+	report.Drift = slices.DeleteFunc(report.Drift, func(fault string) bool { return slices.Contains(report.Faults, fault) })
 	return report, err
 }
 

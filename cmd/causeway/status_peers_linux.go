@@ -40,15 +40,19 @@ func printPeers(w io.Writer, status remap.Status) {
 	fmt.Fprintln(w, "PEER\tREMOTE\tMAPPED\tWAY\tMTU\tSENT\tRECEIVED\tDROPPED")
 	for _, p := range status.Peers {
 		first := p.Networks[0]
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%s\n", p.Name, first.Remote, first.Mapped, way(p), p.MTU, p.Sent, p.Received, drops(p))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%s\n", p.Name, first.Remote, first.Mapped, pathOf(p), p.MTU, p.Sent, p.Received, drops(p))
 		for _, n := range p.Networks[1:] {
 			fmt.Fprintf(w, "\t%s\t%s\t\t\t\t\t\n", n.Remote, n.Mapped)
 		}
 	}
 	for _, p := range status.Peers {
 		switch {
+		case len(p.Closed) == len(p.Networks):
+			fmt.Fprintf(w, "Peer %s cannot be reached: %s. Then run causeway apply.\n", p.Name, p.Fault)
+		case len(p.Closed) > 0:
+			fmt.Fprintf(w, "Peer %s cannot be reached at %s: %s. Then run causeway apply.\n", p.Name, strings.Join(texts(p.Closed), ", "), p.Fault)
 		case p.Fault != "":
-			fmt.Fprintf(w, "Peer %s cannot be reached: %s\n", p.Name, p.Fault)
+			fmt.Fprintf(w, "Peer %s has a fault: %s. Then run causeway apply.\n", p.Name, p.Fault)
 		case p.Kind != peer.WireGuard || p.Device == "":
 		case p.Handshake.IsZero():
 			fmt.Fprintf(w, "Peer %s has had no handshake.\n", p.Name)
@@ -61,7 +65,7 @@ func printPeers(w io.Writer, status remap.Status) {
 	}
 }
 
-func way(p remap.PeerStatus) string {
+func pathOf(p remap.PeerStatus) string {
 	switch {
 	case len(p.Through) > 0 && p.Device != "":
 		return fmt.Sprintf("gateway %s (%s %s on standby)", p.Through[0], p.Kind, p.Device)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/conflist/install"
@@ -21,11 +20,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
-	"github.com/causeway-cni/causeway/pkg/peer"
 )
-
-// retryRefused is the time between two tries of a peer that this node cannot take.
-const retryRefused = 5 * time.Second
 
 // saved lets an agent that starts with no API server go on as the last one did.
 type saved struct {
@@ -57,7 +52,6 @@ func (s saved) confirmedGateways() map[string]string {
 // peersLoop keeps the peers file, and the kernel in step with it.
 type peersLoop struct {
 	options      Options
-	clock        clock.PassiveClock
 	log          logr.Logger
 	health       *health
 	repairs      repairLog
@@ -79,9 +73,7 @@ type peersLoop struct {
 	links   []peering.Link // one for each entry
 
 	keyErrors map[string]error // by Secret
-	failing   bool             // the last pass failed
 	moved     bool             // traffic has been moved since the last pass
-	admission
 }
 
 // loop moves traffic in a trigger's handler, which never waits for a backoff. The pass
@@ -96,15 +88,8 @@ func (l *peersLoop) loop(clusterChanged, kernelChanged loop.Signal) loop.Loop {
 			{Signal: clusterChanged, Handle: l.onClusterChange},
 			{Signal: kernelChanged, Handle: l.onKernelChange, Delay: settleDelay},
 		},
-		Resync: l.untilResync, Backoff: loop.Backoff{First: time.Second / 2, Max: retryRefused},
+		Resync: l.resyncPeriod, Backoff: loop.Backoff{First: time.Second / 2, Max: 5 * time.Second},
 	}
-}
-
-func (l *peersLoop) untilResync() time.Duration {
-	if len(l.refused) > 0 {
-		return min(l.resyncPeriod(), retryRefused)
-	}
-	return l.resyncPeriod()
 }
 
 // onClusterChange asks for a pass only if this node's peers or keys have changed.
@@ -118,12 +103,14 @@ func (l *peersLoop) onKernelChange(context.Context) bool { return !l.moved }
 
 func (l *peersLoop) pass(context.Context) error {
 	l.moved = false
-	if !l.known || l.Network == "" {
+	if l.Network == "" {
 		return nil
 	}
+	if !l.known {
+		return l.keepLastGood()
+	}
 	err := l.apply()
-	l.failing = err != nil
-	if l.failing || l.current { // the last run's peers alone do not make the node ready
+	if err != nil || l.current { // the last run's peers alone do not make the node ready
 		l.health.note(api.FindingPeers, err)
 	}
 	return err
@@ -204,9 +191,9 @@ func (l *peersLoop) move(context.Context) bool {
 	l.moved = true
 	before := l.Choices
 	l.Choices = l.monitor.Choices()
-	specs := l.render()
-	if err := errors.Join(l.reroute(specs), peer.WriteFile(l.options.peersFile(), specs), l.save()); err != nil {
-		l.log.Error(err, "Could not move traffic by the routes alone")
+	_, _, err := l.converge()
+	if err = errors.Join(err, l.save()); err != nil {
+		l.log.Error(err, "Could not move traffic")
 	}
 	for name, choice := range l.Choices {
 		if choice != before[name] {
@@ -222,26 +209,12 @@ func (l *peersLoop) apply() error {
 		l.monitor.Set(l.links, l.Choices, l.Confirmed, l.readinessInterval(len(l.links)))
 		l.Choices = l.monitor.Choices()
 	}
-	retry := (l.failing || len(l.refused) > 0) && l.clock.Since(l.tried) >= retryRefused
-	if l.changed || retry {
-		if err := l.admit(); err != nil {
-			return err
-		}
-	}
-	specs := l.render()
-	old, err := peer.ReadFile(l.options.peersFile())
-	rewritten := err != nil || !sameJSON(old, specs)
-	if rewritten {
-		if err := peer.WriteFile(l.options.peersFile(), specs); err != nil {
-			return err
-		}
-	}
-	state, drift, err := l.ensure()
+	state, repaired, err := l.converge()
 	if err != nil {
 		return err
 	}
-	if !rewritten && !l.changed {
-		l.repairs.record("peers", drift)
+	if !l.changed {
+		l.repairs.record("peers", repaired)
 	}
 	l.changed = false
 	l.publish(state)
@@ -254,7 +227,7 @@ func (l *peersLoop) publish(s *appliedState) {
 	held := map[string]bool{}
 	for _, e := range l.Entries {
 		name := e.Spec.Name
-		held[name] = s.devices[name] != "" && s.faults[name] == nil
+		held[name] = s.devices[name] != ""
 		if e.Spec.WireGuard == nil || !holdsLink(l.options.NodeName, e) {
 			continue
 		}

@@ -1,78 +1,74 @@
 package agent
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"time"
 
-	"github.com/causeway-cni/causeway/internal/kube/peering"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/remap"
 	"github.com/causeway-cni/causeway/pkg/peer"
-	"github.com/causeway-cni/causeway/pkg/remap"
 )
 
 // This file has all of the peers loop's calls to remap.
 
-// admission is the result of trying the peers on this node.
-type admission struct {
-	refused map[string]error // this node cannot hold these peers' links
-	dropped map[string]error // it cannot route these either, so the peers file leaves them out
-	tried   time.Time
-}
+// closedFault is the fault of a peer with a network whose traffic this node refuses.
+type closedFault struct{ error }
 
 func (l *peersLoop) config() *remap.Config {
 	return &remap.Config{Network: l.Network, LocalCIDRs: l.options.local(), Source: peer.Source{PeersFile: l.options.peersFile()}}
 }
 
-// render returns the peers file's content. Where this node cannot hold a link it
-// leaves the link to the other gateways, or else refuses the peer's traffic.
-func (l *peersLoop) render() []peer.Spec {
+// converge makes the kernel match the entries, and then the peers file. Routes come first
+// since a disk may be slow, and no ADD can come between the two. It returns the applied
+// state, and what it had to repair although the file was right.
+func (l *peersLoop) converge() (s *appliedState, repaired []string, err error) {
 	specs := []peer.Spec{}
 	for i, e := range l.Entries {
-		link, name := l.links[i], e.Spec.Name
-		if l.refused[name] != nil {
-			link.Gateways = slices.DeleteFunc(slices.Clone(link.Gateways), func(g peering.Gateway) bool { return g.Name == l.options.NodeName })
-		}
-		spec := link.Order(e.Spec, l.Choices[name])
-		if l.refused[name] != nil && len(link.Gateways) == 0 {
-			spec.Gateways = []string{peering.Nowhere}
-		}
-		if l.dropped[name] == nil {
-			specs = append(specs, spec)
-		}
+		specs = append(specs, l.links[i].Order(e.Spec, l.Choices[e.Spec.Name]))
 	}
-	return specs
-}
-
-func (l *peersLoop) admit() (err error) {
-	l.refused, l.dropped, l.tried = nil, nil, l.clock.Now()
-	l.refused, err = l.config().Admit(l.render())
-	if err == nil && len(l.refused) > 0 {
-		l.dropped, err = l.config().Admit(l.render())
-	}
-	return err
-}
-
-// ensure makes the kernel match the peers file. It returns the sources, devices and
-// faults of the applied state, and how the kernel differed.
-func (l *peersLoop) ensure() (s *appliedState, drift []string, err error) {
-	out, err := l.config().Ensure()
-	if err != nil {
+	path, rewritten := l.options.peersFile(), false
+	result, err := l.config().Converge(remap.Options{Lenient: true, Peers: specs, Then: func(*remap.State) error {
+		if old, err := peer.ReadFile(path); err == nil && sameJSON(old, specs) {
+			return nil
+		}
+		rewritten = true
+		return peer.WriteFile(path, specs)
+	}})
+	if err = errors.Join(err, result.Refused); err != nil {
 		return nil, nil, err
 	}
-	for name, err := range l.refused {
-		out.Faults[name] = errors.New(strings.TrimPrefix(err.Error(), fmt.Sprintf("peer %q: ", name)))
+	if !rewritten {
+		repaired = result.Drift
 	}
-	return &appliedState{sources: out.Sources, devices: out.Devices, faults: out.Faults}, out.Drift, nil
+	return appliedStateOf(result), repaired, nil
 }
 
-// reroute moves traffic to the first gateway and endpoint of each of specs, without the peers file.
-func (l *peersLoop) reroute(specs []peer.Spec) error {
-	c := &remap.Config{Network: l.Network, LocalCIDRs: l.options.local()}
-	c.Peers, _ = json.Marshal(specs) // plain data
-	return c.Reroute()
+func appliedStateOf(result remap.Result) *appliedState {
+	s := &appliedState{sources: result.State.Sources, devices: map[string]string{}, faults: map[string]error{}}
+	for _, f := range result.LeftOut {
+		s.faults[f.Peer] = closedFault{f}
+	}
+	for _, link := range result.State.Links {
+		if link.Held() {
+			s.devices[link.Name] = link.Device
+		}
+		switch {
+		case len(link.Closed()) > 0:
+			s.faults[link.Name] = closedFault{errors.New(link.Problem())}
+		case len(link.Faults) > 0:
+			s.faults[link.Name] = errors.New(link.Problem())
+		}
+	}
+	return s
+}
+
+// keepLastGood repairs the peers that were in force, while the agent knows of no others.
+func (l *peersLoop) keepLastGood() error {
+	result, err := l.config().Converge(remap.Options{Lenient: true})
+	l.repairs.record("peers", result.Drift)
+	if cnierr.IsConfig(err) { // no peers have ever been in force
+		return nil
+	}
+	return err
 }
 
 // removeNetwork removes the current network's state from the node.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -23,13 +24,14 @@ func readiness(node string, e *peering.Entry, v failover.View, fault error) meta
 		return metav1.Condition{Type: api.Ready, Status: status, Reason: reason, Message: fmt.Sprintf(format, args...)}
 	}
 	probes, gateway := strings.Join(v.Serving[:min(len(v.Serving), 5)], ", "), cmp.Or(v.Gateway, node)
+	_, closed := errors.AsType[closedFault](fault) // a probe tests one network only
 	switch {
 	case e.Accepted.GatewaySelector != nil && len(e.Gateways) == 0:
 		return is(metav1.ConditionFalse, "NoGateway", "no Linux node matches spec.gatewaySelector, so the peer's traffic is refused: label one")
-	case v.State == ping.Up:
+	case v.State == ping.Up && !closed:
 		return is(metav1.ConditionTrue, "ProbeAnswered", "%s answers through the translation", probes)
 	case fault != nil:
-		return is(metav1.ConditionFalse, "NodeRefuses", "on the node %s: %v", node, advise(fault))
+		return is(metav1.ConditionFalse, "NodeRefuses", "on the node %s: %v", node, fault)
 	case v.Peer.Name == "", v.State == ping.Unknown && len(v.Serving) > 0:
 		return is(metav1.ConditionUnknown, reasonProbing, "the first probes are under way")
 	case v.GatewayState == ping.Down:
@@ -42,9 +44,4 @@ func readiness(node string, e *peering.Entry, v failover.View, fault error) meta
 		return is(metav1.ConditionFalse, "NodeCannotReach", "%s answers the gateway %s, but not the node %s: run causeway trace there", probes, gateway, node)
 	}
 	return is(metav1.ConditionFalse, "ProbeLost", "%s does not answer by the link of %s: run causeway doctor --cluster", probes, gateway)
-}
-
-// advise drops the advice to apply, which the agent does by itself.
-func advise(fault error) string {
-	return strings.TrimSuffix(fault.Error(), ", then run causeway apply")
 }

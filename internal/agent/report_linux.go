@@ -120,7 +120,7 @@ func (l *reportLoop) compose() (s api.NodeStatus, settled bool) {
 		ready := readiness(l.options.NodeName, e, views[name], applied.faults[name])
 		p := api.PeerReport{Name: name, Ready: ready.Status, ActiveGateway: views[name].Gateway, PublicKey: applied.publicKeys[name]}
 		if fault := applied.faults[name]; fault != nil && ready.Reason != "NoGateway" {
-			s.Findings = append(s.Findings, api.Finding{Code: api.FindingPeers, Message: fmt.Sprintf("the Peer %s: %v", name, advise(fault))})
+			s.Findings = append(s.Findings, api.Finding{Code: api.FindingPeers, Message: fmt.Sprintf("the Peer %s: %v", name, fault)})
 		}
 		if ready.Status != metav1.ConditionTrue {
 			p.Message = ready.Message

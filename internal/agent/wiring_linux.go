@@ -93,7 +93,7 @@ func (a *agent) loops() []loop.Loop {
 		installed: &a.installed, peersWake: a.peersWake, peersKernelChanged: a.peersKernelChanged,
 	}
 	peers := &peersLoop{
-		options: a.options, clock: a.clock, log: a.log, health: a.health, repairs: repairs, failovers: a.metrics.failovers,
+		options: a.options, log: a.log, health: a.health, repairs: repairs, failovers: a.metrics.failovers,
 		cache: a.cache, nodes: a.nodes, monitor: a.monitor, synced: a.synced, resyncPeriod: a.resyncPeriod,
 		installed: &a.installed, applied: &a.applied,
 	}

@@ -115,7 +115,7 @@ func (a *applier) holderTable() nft.Table {
 		nft.Chain{Name: "leaving", Base: afterSourceHook, Rules: leaving},
 		nft.Chain{Name: "in-transit", Rules: []nft.Rule{{nft.Marked(markMask, 0), nft.Drop()}, {nft.Marked(markMask, markHere), nft.Drop()}}},
 		// A NAT chain sees only what opens a connection; this one runs before a NodePort's DNAT.
-		nft.Chain{Name: "guard", Base: nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookEgressGuard}, Rules: guard},
+		nft.Chain{Name: "guard", Base: nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookBeforeDNAT}, Rules: guard},
 		nft.Chain{Name: "held", Rules: []nft.Rule{{nft.ICMP(false), nft.Accept()}, {nft.ICMP(true), nft.Accept()}, {nft.Count("inbound"), nft.Drop()}}})
 	return table
 }

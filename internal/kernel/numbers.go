@@ -39,7 +39,7 @@ const (
 const (
 	HookBeforeConntrack = -300
 	HookAfterConntrack  = -190
-	HookEgressGuard     = -110 // before a NodePort's DNAT
+	HookBeforeDNAT      = -110
 	HookAfterDNAT       = 0
 	HookEgressSteer     = 10
 	HookEgressSource    = 80

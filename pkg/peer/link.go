@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/causeway-cni/causeway/internal/prefixmap"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
@@ -46,8 +47,9 @@ func (p *Peer) parseVXLAN(spec VXLANSpec) (err error) {
 	if len(spec.Endpoints) == 0 {
 		return errors.New(`endpoints: missing: list the peer's nodes, such as [{"address": "192.0.2.2"}]`)
 	}
+	networks := p.byRemote()
 	for i, s := range spec.Endpoints {
-		e, err := p.parseEndpoint(s, p.Port)
+		e, err := parseEndpoint(s, p.Port, networks)
 		addr := e.Address.Addr()
 		switch {
 		case err != nil:
@@ -82,8 +84,9 @@ func (p *Peer) parseWireGuard(spec WireGuardSpec) (err error) {
 	if len(spec.Endpoints) == 0 {
 		return errors.New(`endpoints: missing: list the peer's nodes, each with its "publicKey"`)
 	}
+	networks := p.byRemote()
 	for i, s := range spec.Endpoints {
-		e, err := p.parseWireGuardEndpoint(s)
+		e, err := p.parseWireGuardEndpoint(s, networks)
 		if err != nil {
 			return fmt.Errorf("endpoints[%d].%w", i, err)
 		}
@@ -92,12 +95,12 @@ func (p *Peer) parseWireGuard(spec WireGuardSpec) (err error) {
 	return nil
 }
 
-func (p *Peer) parseWireGuardEndpoint(spec WireGuardEndpointSpec) (Endpoint, error) {
+func (p *Peer) parseWireGuardEndpoint(spec WireGuardEndpointSpec, networks prefixmap.Map[Network]) (Endpoint, error) {
 	port, err := parsePort("port", cmp.Or(spec.Port, DefaultWireGuardPort))
 	if err != nil {
 		return Endpoint{}, err
 	}
-	e, err := p.parseEndpoint(spec.EndpointSpec, port)
+	e, err := parseEndpoint(spec.EndpointSpec, port, networks)
 	if err != nil {
 		return e, err
 	}
@@ -120,7 +123,11 @@ func decodeKey(s string) (key [32]byte, ok bool) {
 	return key, err == nil && len(b) == len(key)
 }
 
-func (p *Peer) parseEndpoint(spec EndpointSpec, port uint16) (e Endpoint, err error) {
+func parseEndpoint(spec EndpointSpec, port uint16, networks prefixmap.Map[Network]) (e Endpoint, err error) {
+	inRemote := func(subnet netip.Prefix) bool {
+		n, found := networks.Find(subnet.Addr())
+		return found && prefix.Covers(n.Remote, subnet)
+	}
 	if spec.Address != "" {
 		addr, err := parseHost(spec.Address)
 		if err != nil {
@@ -132,7 +139,7 @@ func (p *Peer) parseEndpoint(spec EndpointSpec, port uint16) (e Endpoint, err er
 		return e, err
 	}
 	for i, subnet := range e.Subnets {
-		if !p.inRemote(subnet) {
+		if !inRemote(subnet) {
 			return e, fmt.Errorf("subnets[%d]: %s lies in no remote CIDR of this peer: write it as the peer has it, not as mapped", i, subnet)
 		}
 	}
@@ -140,15 +147,11 @@ func (p *Peer) parseEndpoint(spec EndpointSpec, port uint16) (e Endpoint, err er
 		if e.Probe, err = prefix.ParseAddr(spec.Probe); err != nil {
 			return e, fmt.Errorf("probe: %w", err)
 		}
-		if !p.inRemote(prefix.Single(e.Probe)) {
+		if !inRemote(prefix.Single(e.Probe)) {
 			return e, fmt.Errorf("probe: %s lies in no remote CIDR of this peer: write it as the peer has it, not as mapped", e.Probe)
 		}
 	}
 	return e, nil
-}
-
-func (p *Peer) inRemote(subnet netip.Prefix) bool {
-	return slices.ContainsFunc(p.Networks, func(n Network) bool { return prefix.Covers(n.Remote, subnet) })
 }
 
 func (p *Peer) parseRoute(spec RouteSpec) (err error) {

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/causeway-cni/causeway/internal/prefixmap"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
@@ -71,6 +72,10 @@ func (p Peer) ToMapped(remote netip.Addr) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
+func (p Peer) byRemote() prefixmap.Map[Network] {
+	return prefixmap.New(p.Networks, func(n Network) netip.Prefix { return n.Remote })
+}
+
 // Carries reports whether the peer has an IPv6 network, or an IPv4 one.
 func (p Peer) Carries(v6 bool) bool {
 	return slices.ContainsFunc(p.Networks, func(n Network) bool { return n.Mapped.Addr().Is6() == v6 })
@@ -88,10 +93,12 @@ type Share struct {
 func (p Peer) Shares() []Share {
 	var shares []Share
 	taken := map[netip.Prefix]bool{}
+	networks := p.byRemote()
 	claim := func(remote netip.Prefix, endpoint int, probe bool) {
-		if mapped, _ := p.ToMapped(remote.Addr()); !taken[remote] {
+		if n, found := networks.Find(remote.Addr()); found && !taken[remote] {
 			taken[remote] = true
-			shares = append(shares, Share{Network{remote, netip.PrefixFrom(mapped, remote.Bits())}, endpoint, probe})
+			mapped := netip.PrefixFrom(prefix.Translate(remote.Addr(), n.Mapped), remote.Bits())
+			shares = append(shares, Share{Network{remote, mapped}, endpoint, probe})
 		}
 	}
 	for i, e := range p.Endpoints {

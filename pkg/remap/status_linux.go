@@ -1,17 +1,23 @@
 package remap
 
 import (
-	"errors"
-	"maps"
 	"net/netip"
-	"strings"
 	"time"
 
-	"github.com/causeway-cni/causeway/internal/kernel/drift"
-	"github.com/causeway-cni/causeway/internal/kernel/nft"
-	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
-	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
+	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	engine "github.com/causeway-cni/causeway/internal/remap"
 	"github.com/causeway-cni/causeway/pkg/peer"
+)
+
+// The reasons for which a packet is dropped. Each peer has a counter for each.
+const (
+	DropSpoofed    = engine.DropSpoofed    // from the peer, with a source outside its open remote CIDRs
+	DropNotExposed = engine.DropNotExposed // from the peer, opening a connection outside expose
+	DropUnlisted   = engine.DropUnlisted   // VXLAN with the peer's VNI, from an address that is not its endpoint
+	DropNoRoute    = engine.DropNoRoute    // to the peer with no link or gateway to take, or from a closed network
+	DropWrongRoute = engine.DropWrongRoute // to the peer, about to leave by another way than the link
+	DropNoSource   = engine.DropNoSource   // to the peer, from outside localCIDRs, on a node with no address inside them
+	DropNoRuleset  = engine.DropNoRuleset  // from the peer or to a route peer, while our ruleset was flushed
 )
 
 // Status is what this node does for a network's peers. It says whether the node
@@ -34,6 +40,7 @@ type PeerStatus struct {
 	Through  []netip.Addr   `json:"through,omitempty"` // the next hops to the gateway that this node's packets take
 	MTU      int            `json:"mtu"`
 	Fault    string         `json:"fault,omitempty"`
+	Closed   []netip.Prefix `json:"closed,omitempty"` // the mapped CIDRs whose traffic is refused because of Fault
 
 	Sent      uint64            `json:"packetsSent"` // on a tunnel
 	Received  uint64            `json:"packetsReceived"`
@@ -43,96 +50,35 @@ type PeerStatus struct {
 
 // Status reads the node. It changes nothing.
 func (c *Config) Status() (Status, error) {
-	n, err := openNode(c.Network, false)
-	if err != nil {
-		return Status{}, err
-	}
-	defer n.close()
 	status := Status{Drift: []string{}, Peers: []PeerStatus{}}
-	var p *plan
-	s, err := c.settings()
-	if err == nil {
-		p, err = n.strictPlan(s, nil)
-	}
-	if err == nil {
-		err = (&pass{plan: p, conn: n.conn}).vet()
-	}
-	if err != nil {
+	result, err := (*engine.Config)(c).Converge(engine.Options{DryRun: true})
+	if cnierr.IsConfig(err) {
 		status.Refused = err.Error()
-		last, ok := c.lastGood(n.records)
-		if !ok {
-			return status, nil
-		}
-		if p, err = survey(n.conn, last, nil); err != nil {
-			return status, err
-		}
+		return status, nil
 	}
-	rec := &drift.Reconciler{DryRun: true}
-	if err := n.apply(p, rec); err != nil {
-		status.Refused = strings.TrimPrefix(status.Refused+"; "+err.Error(), "; ")
-	}
-	status.Drift = append(status.Drift, rec.Found...)
-	counters, err := readCounters(c.Network)
-	qdiscs, failed := n.conn.Qdiscs()
-	for _, st := range p.sites {
-		s := n.peerStatus(st, counters, qdiscs)
-		if st.Kind == peer.Route && len(status.Drift) == 0 { // the device's counters have other causes too
-			delete(s.Drops, DropNoRuleset)
-		}
-		status.Peers = append(status.Peers, s)
-	}
-	return status, errors.Join(err, failed)
-}
-
-func readCounters(network string) (map[string]uint64, error) {
-	inet, netdev := emptyTables(network)
-	counters, err := nft.Counters(inet)
 	if err != nil {
-		return nil, err
+		return status, err
 	}
-	ingress, err := nft.Counters(netdev)
-	maps.Copy(counters, ingress)
-	return counters, err
-}
-
-func (n *node) peerStatus(st *site, counters map[string]uint64, qdiscs map[int]rtnl.Qdisc) PeerStatus {
-	s := PeerStatus{Peer: st.Peer, Name: st.Name, Kind: st.Kind, Networks: st.Networks, Device: st.dev, MTU: st.mtu, Drops: map[string]uint64{}}
-	if st.fault != nil {
-		s.Fault = st.fault.Error()
+	if result.Refused != nil {
+		status.Refused = result.Refused.Error()
 	}
-	for _, v6 := range families {
-		if via := st.through.of(v6).Via; via.IsValid() {
-			s.Through = append(s.Through, via)
+	status.Drift = append(status.Drift, result.Drift...)
+	traffic, err := engine.ReadTraffic(result.State)
+	for i, t := range traffic {
+		l := result.State.Links[i]
+		if l.Kind == peer.Route && len(status.Drift) == 0 { // the device's counters have other causes too
+			delete(t.Drops, DropNoRuleset)
 		}
-	}
-	for _, reason := range []string{DropSpoofed, DropNotExposed, DropUnlisted, DropNoRoute, DropWrongRoute, DropNoSource} {
-		s.Drops[reason] = counters[st.counter(reason)]
-	}
-	if st.dev == "" {
-		return s
-	}
-	// A device that is missing or cannot be read has been reported as drift.
-	link, _ := n.conn.Link(st.dev)
-	if link == nil {
-		return s
-	}
-	s.Drops[DropNoRuleset], _ = n.conn.OtherHostDrops(link)
-	filtered := qdiscs[link.Attrs().Index].Drops
-	if st.Kind == peer.Route {
-		s.Drops[DropNoRuleset] += filtered
-		return s
-	}
-	s.Drops[DropSpoofed] += filtered
-	if stats := link.Attrs().Statistics; stats != nil {
-		s.Sent, s.Received = stats.TxPackets, stats.RxPackets
-	}
-	if st.Kind == peer.WireGuard {
-		handshakes, _ := tunnel.Handshakes(st.dev)
-		for _, at := range handshakes {
-			if at.After(s.Handshake) {
-				s.Handshake = at
+		p := PeerStatus{
+			Peer: l.Peer, Name: l.Name, Kind: l.Kind, Networks: l.Peer.Networks, Device: l.Device, MTU: l.MTU, Fault: l.Problem(), Closed: l.Closed(),
+			Sent: t.Sent, Received: t.Received, Drops: t.Drops, Handshake: t.Handshake,
+		}
+		for _, path := range []engine.Path{l.Paths.V4, l.Paths.V6} {
+			if path.Through.Via.IsValid() {
+				p.Through = append(p.Through, path.Through.Via)
 			}
 		}
+		status.Peers = append(status.Peers, p)
 	}
-	return s
+	return status, err
 }

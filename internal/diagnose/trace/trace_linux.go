@@ -10,6 +10,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/probe"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/prefix"
 	"github.com/causeway-cni/causeway/pkg/remap"
 )
 
@@ -116,7 +117,7 @@ func (t *tracer) route() error {
 	switch relayed := slices.Contains(t.before.Through, r.Via); {
 	case found && relayed:
 		t.step("gateway", "through %s, which holds the link", r.Via)
-	case t.before.Fault != "":
+	case prefix.AnyContains(t.before.Closed, t.to):
 		t.conclude(NoRoute, "%s", t.before.Fault)
 	case !served && t.before.Device != "" && t.before.Kind != peer.Route:
 		t.conclude(NoRoute, "no endpoint of peer %s serves this address: add it to an endpoint's subnets, or list an endpoint without subnets", t.before.Name)

@@ -10,16 +10,16 @@ type Reconciler struct {
 	Found  []string
 }
 
-// Repair notes a difference, described as the fault that it is, and calls fix.
+// Repair calls fix and notes a difference, described as the fault that it is. A
+// difference that fix fails to remove is in the error, and not in Found.
 func (rec *Reconciler) Repair(fix func() error, format string, args ...any) error {
 	fault := fmt.Sprintf(format, args...)
+	if !rec.DryRun {
+		if err := fix(); err != nil {
+			return fmt.Errorf("%s, and repairing it failed: %w", fault, err)
+		}
+	}
 	rec.Found = append(rec.Found, fault)
-	if rec.DryRun {
-		return nil
-	}
-	if err := fix(); err != nil {
-		return fmt.Errorf("%s, and repairing it failed: %w", fault, err)
-	}
 	return nil
 }
 

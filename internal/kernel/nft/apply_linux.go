@@ -10,40 +10,36 @@ import (
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
 
 // Diff returns a sentence for each way in which the kernel differs from tables.
 func Diff(tables ...Table) ([]string, error) {
-	r, err := dial()
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	var drift []string
-	for _, t := range tables {
-		d, err := compare(r, t)
-		if err != nil {
-			return nil, err
-		}
-		drift = append(drift, d.drift...)
-	}
-	return drift, nil
+	rec := &drift.Reconciler{DryRun: true}
+	err := Sync(rec, tables...)
+	return rec.Found, err
 }
 
-// Apply makes the kernel match tables in one transaction, and writes nothing if
+// Apply is Sync for a caller who does not care what differed.
+func Apply(tables ...Table) error { return Sync(&drift.Reconciler{}, tables...) }
+
+// Sync makes the kernel match tables in one transaction, and writes nothing if
 // it already does. Only chains that differ are rewritten, and they stay on
 // their hooks, so every packet meets the old rules or the new. Callers that
 // may run at once must hold a lock.
-func Apply(tables ...Table) error {
+func Sync(rec *drift.Reconciler, tables ...Table) error {
 	r, err := dial()
 	if err != nil {
 		return err
 	}
 	defer r.Close()
 	var b batch
+	var found []string
 	for _, t := range tables {
 		d, err := compare(r, t)
-		if err == nil && len(d.drift) > 0 {
+		found = append(found, d.drift...)
+		if err == nil && len(d.drift) > 0 && !rec.DryRun {
 			err = d.queue(r, &b)
 		}
 		if err != nil {
@@ -53,6 +49,7 @@ func Apply(tables ...Table) error {
 	if err := b.commit(r.Conn); err != nil {
 		return explain(err)
 	}
+	rec.Found = append(rec.Found, found...)
 	return nil
 }
 

@@ -15,7 +15,8 @@ import (
 
 // batch is one transaction. google/nftables encodes the expressions, but not the
 // messages around them: its v0.3.0 leaves the pseudo-header flag out of a write
-// to an IPv6 header (see encode), and takes no expression but its own.
+// to an IPv6 header and the direction out of "ct ip saddr" (see encode), and takes
+// no expression but its own.
 type batch struct {
 	messages []netlink.Message
 	setID    uint32
@@ -39,19 +40,29 @@ func nested(e *encoder, kind uint16, fill func(*encoder)) {
 }
 
 func encode(family Family, e expr.Any) ([]byte, error) {
-	p, ok := e.(*expr.Payload)
-	if !ok || p.CsumType != expr.CsumTypeNone || p.CsumFlags == 0 {
-		return expr.Marshal(byte(family), e)
+	if ct, ok := e.(*expr.Ct); ok && (ct.Key == unix.NFT_CT_SRC_IP || ct.Key == unix.NFT_CT_SRC_IP6) {
+		return expression("ct", func(e *encoder) {
+			e.Uint32(unix.NFTA_CT_DREG, ct.Register)
+			e.Uint32(unix.NFTA_CT_KEY, uint32(ct.Key))
+			e.Uint8(unix.NFTA_CT_DIRECTION, uint8(ct.Direction))
+		})
 	}
-	return attributes(func(e *encoder) {
-		e.String(unix.NFTA_EXPR_NAME, "payload")
-		nested(e, unix.NFTA_EXPR_DATA, func(e *encoder) {
+	if p, ok := e.(*expr.Payload); ok && p.CsumType == expr.CsumTypeNone && p.CsumFlags != 0 {
+		return expression("payload", func(e *encoder) {
 			e.Uint32(unix.NFTA_PAYLOAD_SREG, p.SourceRegister)
 			e.Uint32(unix.NFTA_PAYLOAD_BASE, uint32(p.Base))
 			e.Uint32(unix.NFTA_PAYLOAD_OFFSET, p.Offset)
 			e.Uint32(unix.NFTA_PAYLOAD_LEN, p.Len)
 			e.Uint32(unix.NFTA_PAYLOAD_CSUM_FLAGS, p.CsumFlags)
 		})
+	}
+	return expr.Marshal(byte(family), e)
+}
+
+func expression(name string, fill func(*encoder)) ([]byte, error) {
+	return attributes(func(e *encoder) {
+		e.String(unix.NFTA_EXPR_NAME, name)
+		nested(e, unix.NFTA_EXPR_DATA, fill)
 	})
 }
 
@@ -121,7 +132,11 @@ func (b *batch) deleteSet(t Table, name string) {
 func (b *batch) addSet(t Table, s *set) {
 	b.setID++
 	b.add(t, unix.NFT_MSG_NEWSET, netlink.Create, func(e *encoder) {
-		const bigEndian = 2 // tells nft how to print the keys
+		const hostEndian, bigEndian = 1, 2 // these tell nft how to print the keys
+		byteOrder := uint32(bigEndian)
+		if s.keyType == typeDeviceName {
+			byteOrder = hostEndian
+		}
 		flags := uint32(unix.NFT_SET_CONSTANT)
 		if s.isMap() {
 			flags |= unix.NFT_SET_MAP
@@ -132,7 +147,7 @@ func (b *batch) addSet(t Table, s *set) {
 		e.Uint32(unix.NFTA_SET_FLAGS, flags)
 		e.Uint32(unix.NFTA_SET_KEY_TYPE, uint32(s.keyType))
 		e.Uint32(unix.NFTA_SET_KEY_LEN, uint32(len(s.elements[0].key)))
-		e.Bytes(unix.NFTA_SET_USERDATA, userdata.AppendUint32(nil, userdata.NFTNL_UDATA_SET_KEYBYTEORDER, bigEndian))
+		e.Bytes(unix.NFTA_SET_USERDATA, userdata.AppendUint32(nil, userdata.NFTNL_UDATA_SET_KEYBYTEORDER, byteOrder))
 		// With a size, the kernel picks its fastest hash table.
 		nested(e, unix.NFTA_SET_DESC, func(e *encoder) { e.Uint32(unix.NFTA_SET_DESC_SIZE, uint32(len(s.elements))) })
 	})

@@ -29,6 +29,11 @@ func SetPriority(value uint32) Expr {
 	return raw(immediate(native32(value)), &expr.Meta{Key: expr.MetaKeyPRIORITY, SourceRegister: true, Register: 1})
 }
 
+// SetPriorityBits is "meta priority set meta priority & ~MASK | VALUE".
+func SetPriorityBits(mask, value uint32) Expr {
+	return raw(meta(expr.MetaKeyPRIORITY), bitwise(native32(^mask), native32(value)), &expr.Meta{Key: expr.MetaKeyPRIORITY, SourceRegister: true, Register: 1})
+}
+
 // ICMP is "meta l4proto icmp", or ipv6-icmp.
 func ICMP(v6 bool) Expr {
 	if v6 {

@@ -35,10 +35,9 @@ func (f Field) In(p netip.Prefix) Expr {
 // in line, but makes a call to learn the IP version, so for IPv4 that comes second.
 // nft then prints the prefix in hexadecimal.
 func (f Field) Quickly(p netip.Prefix) Expr {
-	if p.Addr().Is6() {
-		return f.In(p)
-	}
-	return raw(append(f.In(p).exprs, ipVersion(Inet, unix.NFPROTO_IPV4)...)...)
+	match := f.In(p)
+	match.ipLast = p.Addr().Is4()
+	return match
 }
 
 // OneOf is "ip saddr { a, b }", for one or more addresses of one family.
@@ -55,7 +54,7 @@ func (f Field) OneOf(addrs []netip.Addr) Expr {
 }
 
 // Dispatch returns rules that jump to the chain of the prefix which holds the
-// address. The prefixes must not overlap. There is one rule for each prefix
+// address; of prefixes that overlap, the shortest comes first. There is one rule for each prefix
 // length, "ip daddr & mask vmap { ... }": a hash lookup, whose cost does not
 // grow with the number of prefixes as an interval map's would.
 func (f Field) Dispatch(chains map[netip.Prefix]string) []Rule {
@@ -99,6 +98,24 @@ func DispatchVNI(chains map[uint32]string) Expr {
 		return raw(append(append(load, cmp(expr.CmpOpEq, only.key)), Jump(only.jump).exprs...)...)
 	}
 	return raw(load...).lookup(newSet("vnis", typeInteger, elements))
+}
+
+// DispatchInDevice returns a rule that jumps to the chain of the packet's input
+// device, "iifname vmap { ... }", or none if there are no chains.
+func DispatchInDevice(chains map[string]string) []Rule {
+	var elements []element
+	for _, name := range slices.Sorted(maps.Keys(chains)) {
+		if len(chains) == 1 {
+			return []Rule{{InDevice(name), Jump(chains[name])}}
+		}
+		key := make([]byte, unix.IFNAMSIZ)
+		copy(key, name)
+		elements = append(elements, element{key, chains[name]})
+	}
+	if len(elements) == 0 {
+		return nil
+	}
+	return []Rule{{raw(meta(expr.MetaKeyIIFNAME)).lookup(newSet("devices", typeDeviceName, elements))}}
 }
 
 // IPv is "meta nfproto ipv4", or ipv6.

@@ -81,6 +81,7 @@ type Rule []Expr
 type Expr struct {
 	exprs   []expr.Any
 	ip      uint8 // NFPROTO_IPV4 or _IPV6 if the packet must be of that version
+	ipLast  bool  // the version is tested after exprs, not before
 	set     *set
 	counter string
 }
@@ -105,11 +106,12 @@ type element struct {
 type keyType uint32
 
 const (
-	typeInteger   keyType = 4
-	typeIPv4      keyType = 7
-	typeIPv6      keyType = 8
-	typeICMPType  keyType = 14
-	typeICMP6Type keyType = 29
+	typeInteger    keyType = 4
+	typeIPv4       keyType = 7
+	typeIPv6       keyType = 8
+	typeICMPType   keyType = 14
+	typeICMP6Type  keyType = 29
+	typeDeviceName keyType = 41
 )
 
 func newSet(purpose string, keys keyType, elements []element) *set {
@@ -129,11 +131,15 @@ func (r Rule) compile(family Family) []expr.Any {
 	var out []expr.Any
 	var tested uint8
 	for _, e := range r {
+		var version []expr.Any
 		if e.ip != 0 && e.ip != tested {
-			out = append(out, ipVersion(family, e.ip)...)
-			tested = e.ip
+			version, tested = ipVersion(family, e.ip), e.ip
 		}
-		out = append(out, e.exprs...)
+		if e.ipLast {
+			out = append(append(out, e.exprs...), version...)
+		} else {
+			out = append(append(out, version...), e.exprs...)
+		}
 	}
 	return out
 }

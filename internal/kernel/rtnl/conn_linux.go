@@ -29,7 +29,7 @@ type Conn struct {
 
 	// These are by link index.
 	byIndex    map[int]netlink.Link
-	settings   map[int]attrs       // IFLA_AF_SPEC
+	attributes map[int]attrs       // of the link's message
 	addrs      map[int][]Addr      // nil until Addrs is called
 	staleAddrs map[int]bool        // the link has changed since then
 	ahead      map[int][]Neighbour // see ReadVXLANs
@@ -52,7 +52,7 @@ func OpenAt(ns netns.NsHandle) (*Conn, error) {
 	c := &Conn{
 		Handle: handle, socket: &socket{raw, make([]byte, 64<<10)},
 		byName: map[string]netlink.Link{}, nodeSettings: map[string]int{},
-		byIndex: map[int]netlink.Link{}, settings: map[int]attrs{}, staleAddrs: map[int]bool{},
+		byIndex: map[int]netlink.Link{}, attributes: map[int]attrs{}, staleAddrs: map[int]bool{},
 	}
 	// With this option the kernel applies a list request's filters.
 	if err := unix.SetsockoptInt(raw.GetFd(), unix.SOL_NETLINK, unix.NETLINK_GET_STRICT_CHK, 1); err != nil {

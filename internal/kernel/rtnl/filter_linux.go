@@ -15,9 +15,21 @@ func (c *Conn) FilterName(place netlink.FilterAttrs) (string, error) {
 		Info: netlink.MakeHandle(place.Priority, nl.Swap16(place.Protocol)),
 	}, nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated("bpf")))
 	if err != nil || len(replies) == 0 {
-		return "", ignore(err, unix.ENOENT, unix.EINVAL, unix.ENODEV) // EINVAL: no qdisc, or no filter at all
+		// EINVAL means no qdisc or no filter at all, and EOPNOTSUPP a shared block.
+		return "", ignore(err, unix.ENOENT, unix.EINVAL, unix.ENODEV, unix.EOPNOTSUPP)
 	}
 	return unix.ByteSliceToString(attrs(replies[0][nl.SizeofTcMsg:]).get(nl.TCA_OPTIONS).get(nl.TCA_BPF_NAME)), nil
+}
+
+// RootQdisc returns the kind of a link's root qdisc, as it was when c last read the link.
+func (c *Conn) RootQdisc(link netlink.Link) string {
+	return unix.ByteSliceToString(c.attributes[link.Attrs().Index].get(unix.IFLA_QDISC))
+}
+
+// DeleteQdisc deletes a link's qdisc at parent, of whatever kind it is, with its filters.
+func (c *Conn) DeleteQdisc(link netlink.Link, parent uint32) error {
+	_, err := c.query(unix.RTM_DELQDISC, unix.NLM_F_ACK, &nl.TcMsg{Ifindex: int32(link.Attrs().Index), Parent: parent})
+	return err
 }
 
 // Qdisc is what holds a link's filters.

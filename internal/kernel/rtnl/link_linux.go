@@ -56,7 +56,7 @@ func (c *Conn) links(flags, index int, filter ...nl.NetlinkRequestData) ([]netli
 		links[i] = link
 		c.byName[link.Attrs().Name] = link
 		c.byIndex[link.Attrs().Index] = link
-		c.settings[link.Attrs().Index] = attrs(reply[unix.SizeofIfInfomsg:]).get(unix.IFLA_AF_SPEC)
+		c.attributes[link.Attrs().Index] = reply[unix.SizeofIfInfomsg:]
 	}
 	return links, nil
 }
@@ -74,7 +74,7 @@ func (c *Conn) Forget(link netlink.Link) {
 func (c *Conn) forgetLink(link netlink.Link) {
 	delete(c.byName, link.Attrs().Name)
 	delete(c.byIndex, link.Attrs().Index)
-	delete(c.settings, link.Attrs().Index)
+	delete(c.attributes, link.Attrs().Index)
 }
 
 // SyncRouted keeps a link fit for routed traffic. It takes the link out of a bridge,

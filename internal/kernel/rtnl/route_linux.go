@@ -24,10 +24,11 @@ type Route struct {
 	Dst         netip.Prefix
 	Metric      int
 	Unreachable bool
+	Throw       bool       // the lookup goes on with the next routing rule
 	Dev         string     // set in a plan
 	Index       int        // of Dev; set in what the kernel returns
 	Via         netip.Addr // taken to be on the link
-	Src         netip.Addr // set in what the kernel returns
+	Src         netip.Addr // the preferred source; not compared
 	MTU         int
 }
 
@@ -35,10 +36,15 @@ type Route struct {
 // VPN clients do.
 func (r Route) Default() bool { return r.Dst.Bits() < 7 }
 
+func (r Route) hasDevice() bool { return !r.Unreachable && !r.Throw }
+
 func (r Route) String() string {
 	s := r.Dst.String()
 	if r.Unreachable {
 		s = "unreachable " + s
+	}
+	if r.Throw {
+		s = "throw " + s
 	}
 	if r.Via.IsValid() {
 		s += " via " + r.Via.String()
@@ -60,11 +66,12 @@ func parseRoute(m []byte) (Route, bool) {
 		Dst:         a.prefix(unix.RTA_DST, msg.Family, msg.Dst_len),
 		Metric:      a.number(unix.RTA_PRIORITY),
 		Unreachable: msg.Type == unix.RTN_UNREACHABLE,
+		Throw:       msg.Type == unix.RTN_THROW && msg.Protocol == Protocol,
 		Via:         a.addr(unix.RTA_GATEWAY),
 		Src:         a.addr(unix.RTA_PREFSRC),
 		MTU:         a.get(unix.RTA_METRICS).number(unix.RTAX_MTU),
 	}
-	if !r.Unreachable {
+	if r.hasDevice() {
 		r.Index = a.number(unix.RTA_OIF)
 	}
 	if hops := a.get(unix.RTA_MULTIPATH); len(hops) >= unix.SizeofRtNexthop {
@@ -73,11 +80,11 @@ func parseRoute(m []byte) (Route, bool) {
 	if r.Table == unix.RT_TABLE_MAIN {
 		r.Table = 0
 	}
-	return r, isIP(msg.Family) && msg.Flags&unix.RTM_F_CLONED == 0 && (r.Unreachable || msg.Type == unix.RTN_UNICAST)
+	return r, isIP(msg.Family) && msg.Flags&unix.RTM_F_CLONED == 0 && (!r.hasDevice() || msg.Type == unix.RTN_UNICAST)
 }
 
-// Routes returns the unicast and unreachable routes of all tables: those with
-// the given protocol, or all if it is 0.
+// Routes returns the unicast and unreachable routes of all tables, and our own throw
+// routes: those with the given protocol, or all if it is 0.
 func (c *Conn) Routes(protocol uint8) ([]Route, error) {
 	var routes []Route
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
@@ -118,46 +125,73 @@ type routeKey struct {
 
 func (r Route) key() routeKey { return routeKey{r.Table, r.Metric, r.Dst} }
 
+// RouteIndex holds routes by their place: table, destination and metric.
+type RouteIndex map[routeKey]Route
+
+// IndexRoutes returns the index of routes. Of two in one place it has the first.
+func IndexRoutes(routes []Route) RouteIndex {
+	index := make(RouteIndex, len(routes))
+	for _, r := range routes {
+		index.Add(r)
+	}
+	return index
+}
+
+// Has reports whether a route of the index has r's place.
+func (index RouteIndex) Has(r Route) bool {
+	_, found := index[r.key()]
+	return found
+}
+
+// Add puts r in the index, and reports whether its place was free.
+func (index RouteIndex) Add(r Route) bool {
+	if index.Has(r) {
+		return false
+	}
+	index[r.key()] = r
+	return true
+}
+
 // EnsureRoutes adds the routes of want that have lacks, replacing in one step
 // any that differ.
 func (c *Conn) EnsureRoutes(rec *drift.Reconciler, want, have []Route) error {
-	live := make(map[routeKey]Route, len(have))
-	for _, r := range have {
-		live[r.key()] = r
-	}
+	live := IndexRoutes(have)
 	for _, r := range want {
-		if !r.Unreachable {
-			link, err := c.Link(r.Dev)
-			if err != nil {
-				return err
-			}
-			if link != nil {
-				r.Index = link.Attrs().Index
-			}
-		}
-		got, exists := live[r.key()]
-		if got.Dev, got.Src = r.Dev, r.Src; got == r {
-			continue
-		}
-		fault := "route %s is missing"
-		if exists {
-			fault = "route %s has another next hop or MTU"
-		}
-		if err := rec.Repair(func() error { return c.RouteReplace(r.encode()) }, fault, r); err != nil {
+		if err := c.EnsureRoute(rec, r, live); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// EnsureRoute is EnsureRoutes for one route.
+func (c *Conn) EnsureRoute(rec *drift.Reconciler, want Route, live RouteIndex) error {
+	if want.hasDevice() {
+		link, err := c.Link(want.Dev)
+		if err != nil {
+			return err
+		}
+		if link != nil {
+			want.Index = link.Attrs().Index
+		}
+	}
+	got, exists := live[want.key()]
+	got.Dev, got.Src = want.Dev, want.Src
+	if got == want {
+		return nil
+	}
+	fault := "route %s is missing"
+	if exists {
+		fault = "route %s has another next hop or MTU"
+	}
+	return rec.Repair(func() error { return c.RouteReplace(want.encode()) }, fault, want)
+}
+
 // PruneRoutes deletes the routes of have whose place is not in want.
 func (c *Conn) PruneRoutes(rec *drift.Reconciler, want, have []Route) error {
-	wanted := make(map[routeKey]bool, len(want))
-	for _, r := range want {
-		wanted[r.key()] = true
-	}
+	wanted := IndexRoutes(want)
 	for _, r := range have {
-		if wanted[r.key()] {
+		if wanted.Has(r) {
 			continue
 		}
 		del := func() error { return ignore(c.RouteDel(r.encode()), unix.ESRCH, unix.ENODEV) }
@@ -171,11 +205,13 @@ func (c *Conn) PruneRoutes(rec *drift.Reconciler, want, have []Route) error {
 func (r Route) encode() *netlink.Route {
 	out := &netlink.Route{
 		Table: cmp.Or(r.Table, unix.RT_TABLE_MAIN), Dst: netipx.PrefixIPNet(r.Dst), Priority: r.Metric,
-		Protocol: Protocol, LinkIndex: r.Index, MTU: r.MTU,
+		Protocol: Protocol, LinkIndex: r.Index, MTU: r.MTU, Src: r.Src.AsSlice(),
 	}
 	switch {
 	case r.Unreachable:
 		out.Type = unix.RTN_UNREACHABLE
+	case r.Throw:
+		out.Type = unix.RTN_THROW
 	case !r.Via.IsValid():
 		out.Scope = netlink.SCOPE_LINK
 	case r.Via.Is6() && r.Via.IsLinkLocalUnicast():

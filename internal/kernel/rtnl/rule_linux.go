@@ -12,7 +12,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 )
 
-// Rule is a routing policy rule for packets that arrive on a device, or have a mark.
+// Rule is a routing policy rule of ours.
 type Rule struct {
 	Priority   int
 	From       netip.Prefix
@@ -29,39 +29,62 @@ func (r Rule) String() string {
 	if r.Blackhole {
 		return fmt.Sprintf("from %s iif %s blackhole", r.From, r.InDevice)
 	}
+	if r.InDevice == "" {
+		return fmt.Sprintf("%d: from %s lookup %d", r.Priority, r.From, r.Table)
+	}
 	return fmt.Sprintf("from %s iif %s lookup %d", r.From, r.InDevice, r.Table)
 }
 
-// SyncRules makes want the only rules of Causeway's that name table.
-func (c *Conn) SyncRules(rec *drift.Reconciler, table int, want []Rule) error {
-	have, err := c.Rules(table, table)
-	if err == nil {
-		err = c.EnsureRules(rec, want, have)
-	}
-	if err != nil {
-		return err
-	}
-	return c.PruneRules(rec, want, have)
+// ForeignRule is another program's routing rule.
+type ForeignRule struct {
+	Priority int
+	To       netip.Prefix // the destinations that it can apply to
 }
 
 // Rules returns those of Causeway's that name a table from first to last.
 func (c *Conn) Rules(first, last int) ([]Rule, error) {
-	replies, err := c.query(unix.RTM_GETRULE, unix.NLM_F_DUMP, &nl.RtMsg{})
-	if err != nil {
-		return nil, fmt.Errorf("list routing rules: %w", err)
-	}
-	var have []Rule
-	for _, reply := range replies {
-		msg, a := nl.DeserializeRtMsg(reply), attrs(reply[unix.SizeofRtMsg:])
-		if table := a.number(unix.FRA_TABLE); isIP(msg.Family) && table >= first && table <= last && string(a.get(unix.FRA_PROTOCOL)) == string([]byte{Protocol}) {
-			have = append(have, Rule{
+	var ours []Rule
+	err := c.eachRule(func(msg *nl.RtMsg, a attrs, isOurs bool) {
+		if table := a.number(unix.FRA_TABLE); isOurs && table >= first && table <= last {
+			ours = append(ours, Rule{
 				Priority: a.number(unix.FRA_PRIORITY), From: a.prefix(unix.FRA_SRC, msg.Family, msg.Src_len),
 				InDevice: unix.ByteSliceToString(a.get(unix.FRA_IIFNAME)), Table: table, Blackhole: msg.Type == unix.FR_ACT_BLACKHOLE,
 				Mark: uint32(a.number(unix.FRA_FWMARK)), Mask: uint32(a.number(unix.FRA_FWMASK)),
 			})
 		}
+	})
+	return ours, err
+}
+
+// ForeignRules returns the rules of other programs that can apply to a packet with no
+// mark, apart from the one for the local table.
+func (c *Conn) ForeignRules() ([]ForeignRule, error) {
+	var foreign []ForeignRule
+	err := c.eachRule(func(msg *nl.RtMsg, a attrs, isOurs bool) {
+		inverted := msg.Flags&unix.FIB_RULE_INVERT != 0
+		if isOurs || a.number(unix.FRA_TABLE) == unix.RT_TABLE_LOCAL || a.number(unix.FRA_FWMARK) != 0 && !inverted {
+			return
+		}
+		bits := msg.Dst_len
+		if inverted {
+			bits = 0
+		}
+		foreign = append(foreign, ForeignRule{a.number(unix.FRA_PRIORITY), a.prefix(unix.FRA_DST, msg.Family, bits)})
+	})
+	return foreign, err
+}
+
+func (c *Conn) eachRule(visit func(msg *nl.RtMsg, a attrs, isOurs bool)) error {
+	replies, err := c.query(unix.RTM_GETRULE, unix.NLM_F_DUMP, &nl.RtMsg{})
+	if err != nil {
+		return fmt.Errorf("list routing rules: %w", err)
 	}
-	return have, nil
+	for _, reply := range replies {
+		if msg, a := nl.DeserializeRtMsg(reply), attrs(reply[unix.SizeofRtMsg:]); isIP(msg.Family) {
+			visit(msg, a, string(a.get(unix.FRA_PROTOCOL)) == string([]byte{Protocol}))
+		}
+	}
+	return nil
 }
 
 // EnsureRules adds the rules that have lacks.

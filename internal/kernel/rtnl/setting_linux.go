@@ -56,9 +56,10 @@ func (c *Conn) Setting(link netlink.Link, s Setting) (value int, exists bool, er
 	if _, err := c.LinkAt(index); err != nil {
 		return 0, false, err
 	}
-	values, offset := c.settings[index].get(unix.AF_INET).get(unix.IFLA_INET_CONF), 4*(s.number-1)
+	settings := c.attributes[index].get(unix.IFLA_AF_SPEC)
+	values, offset := settings.get(unix.AF_INET).get(unix.IFLA_INET_CONF), 4*(s.number-1)
 	if s.v6 {
-		values, offset = c.settings[index].get(unix.AF_INET6).get(unix.IFLA_INET6_CONF), 4*s.number
+		values, offset = settings.get(unix.AF_INET6).get(unix.IFLA_INET6_CONF), 4*s.number
 	}
 	if len(values) < offset+4 {
 		return 0, false, nil

@@ -2,10 +2,7 @@ package tc
 
 import (
 	"encoding/binary"
-	"runtime"
-	"unsafe"
 
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -14,6 +11,10 @@ import (
 type program struct {
 	code   []instruction
 	places []int // by label
+
+	table     []tableEntry // the content of the program's hash map; see lookUp
+	tableUses []int        // the instructions that need that map's file descriptor
+	sets      uint8        // how many sets of prefixes share the map
 }
 
 type instruction struct {
@@ -28,7 +29,8 @@ type (
 	label    int16
 )
 
-// A helper call takes r1 to r5 and spoils them, answers in r0, and keeps the rest.
+// A helper call takes its arguments in r1 to r5 and overwrites them. It returns its
+// result in r0, and preserves the other registers.
 const (
 	r0 register = iota
 	r1
@@ -45,6 +47,7 @@ const (
 
 // The kernel's helpers, by their numbers in linux/bpf.h.
 const (
+	mapLookupElem = 1
 	l4CsumReplace = 11
 	skbLoadBytes  = 26
 	skbChangeType = 32
@@ -67,6 +70,7 @@ const (
 const (
 	nextFilter = -1 // TC_ACT_UNSPEC
 	drop       = 2  // TC_ACT_SHOT, which the qdisc counts
+	discard    = 4  // TC_ACT_STOLEN, which drops a packet without counting it
 )
 
 func (p *program) emit(opcode uint8, dst, src register, offset int16, immediate int32) {
@@ -118,6 +122,11 @@ func (p *program) whenBeyond(a, b register, to label) {
 	p.emit(unix.BPF_JMP|unix.BPF_JGT|unix.BPF_X, a, b, int16(to), 0)
 }
 
+// unlessNull jumps if r holds a pointer.
+func (p *program) unlessNull(r register, to label) {
+	p.emit(unix.BPF_JMP|unix.BPF_JNE|unix.BPF_K, r, 0, int16(to), 0)
+}
+
 func (p *program) jump(to label) { p.emit(unix.BPF_JMP|unix.BPF_JA, 0, 0, int16(to), 0) }
 
 // call passes the packet as the helper's first argument.
@@ -131,9 +140,10 @@ func (p *program) exit(verdict int32) {
 	p.emit(unix.BPF_JMP|unix.BPF_EXIT, 0, 0, 0, 0)
 }
 
+const instructionSize = 8
+
 func (p *program) bytes() []byte {
-	const size = 8
-	out, bigEndian := make([]byte, 0, size*len(p.code)), inMemory16(1) == 1
+	out, bigEndian := make([]byte, 0, instructionSize*len(p.code)), inMemory16(1) == 1
 	for i, in := range p.code {
 		class, op := in.opcode&0x07, in.opcode&0xf0
 		if (class == unix.BPF_JMP || class == unix.BPF_JMP32) && op != unix.BPF_CALL && op != unix.BPF_EXIT {
@@ -151,27 +161,4 @@ func (p *program) bytes() []byte {
 // inMemory16 is what a load sees of a field that holds v in network byte order.
 func inMemory16(v uint16) uint32 {
 	return uint32(binary.NativeEndian.Uint16([]byte{byte(v >> 8), byte(v)}))
-}
-
-// load gives code to the kernel, and returns its descriptor.
-func load(code []byte) (int, error) {
-	var license byte // an empty string: the helpers in use are open to all
-	var pinned runtime.Pinner
-	defer pinned.Unpin()
-	pinned.Pin(&code[0])
-	pinned.Pin(&license)
-	attr := netlink.BPFAttr{
-		ProgType: unix.BPF_PROG_TYPE_SCHED_CLS, InsnCnt: uint32(len(code) / 8),
-		Insns: uintptr(unsafe.Pointer(&code[0])), License: uintptr(unsafe.Pointer(&license)),
-	}
-	for {
-		fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_LOAD, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
-		switch errno {
-		case 0:
-			return int(fd), nil
-		case unix.EAGAIN: // a signal interrupted the verifier
-		default:
-			return 0, errno
-		}
-	}
 }

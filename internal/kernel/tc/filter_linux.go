@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -19,8 +20,10 @@ import (
 
 // Filter is a program for one direction of a device. The zero Filter is none.
 type Filter struct {
-	name string // ends in a digest of the code, so that a comparison needs nothing else
-	code []byte
+	name      string // ends in a digest of the rest, so that a comparison needs nothing else
+	code      []byte
+	table     []tableEntry
+	tableUses []int
 }
 
 // Filters are those that a network has on a device.
@@ -33,63 +36,147 @@ func begin() *program {
 }
 
 func (p *program) filter(purpose string) Filter {
-	code, h := p.bytes(), fnv.New64a()
-	h.Write(code)
-	return Filter{fmt.Sprintf("causeway-%s-%016x", purpose, h.Sum64()), code}
-}
-
-// Sync makes f the filters of a device of ours. Each is replaced in one step.
-func (f Filters) Sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
-	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, kernel.FilterOwnDevice, 1)); err != nil {
-		return err
+	code, digest := p.bytes(), fnv.New64a()
+	digest.Write(code)
+	var encoded []byte
+	for _, entry := range p.table {
+		encoded = entry.appendTo(encoded[:0])
+		digest.Write(encoded)
 	}
-	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, kernel.FilterOwnDevice, 1))
+	return Filter{fmt.Sprintf("causeway-%s-%016x", purpose, digest.Sum64()), code, p.table, p.tableUses}
 }
 
-// SyncAsGuest is Sync for a device that is not ours, whose other filters stay.
-// owner tells our networks apart. An ingress qdisc there has no place for Out, and
-// one with a shared block has none at all.
-func (f Filters) SyncAsGuest(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link, qdisc rtnl.Qdisc, owner uint32) error {
-	if qdisc.Shared {
+// slot is a filter and its place on a device.
+type slot struct {
+	Filter
+	place netlink.FilterAttrs
+}
+
+func (f Filters) slots(link netlink.Link, priority uint16, handle uint32) []slot {
+	at := func(parent uint32) netlink.FilterAttrs {
+		return netlink.FilterAttrs{LinkIndex: link.Attrs().Index, Parent: parent, Handle: handle, Priority: priority, Protocol: unix.ETH_P_ALL}
+	}
+	return []slot{{f.In, at(netlink.HANDLE_MIN_INGRESS)}, {f.Out, at(netlink.HANDLE_MIN_EGRESS)}}
+}
+
+// Sync makes f the filters of a device of ours. Each is replaced in one step. f must
+// have both filters, or neither for a device that needs none.
+func (f Filters) Sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
+	if f.In.name == "" {
 		return nil
 	}
-	if err := f.In.sync(c, rec, link, at(link, netlink.HANDLE_MIN_INGRESS, kernel.FilterForeignDevice, owner)); err != nil || qdisc.Kind == "ingress" {
+	slots := f.slots(link, kernel.FilterOwnDevice, 1)
+	var missing []string
+	for _, s := range slots {
+		have, err := c.FilterName(s.place)
+		if err != nil {
+			return fmt.Errorf("read the tc filters of %s: %w", link.Attrs().Name, err)
+		}
+		if have != s.name {
+			missing = append(missing, s.name)
+		}
+	}
+	if missing == nil {
+		return nil
+	}
+	return rec.Repair(func() error { return install(c, link, slots) }, "device %s lacks the tc filter %s", link.Attrs().Name, strings.Join(missing, " and "))
+}
+
+// install attaches both filters to a device of ours. If another program has put a qdisc
+// or a filter there that stands in their way, it starts again from a new qdisc.
+func install(c *rtnl.Conn, link netlink.Link, slots []slot) error {
+	programs := make([]int, len(slots))
+	for i, s := range slots {
+		fd, err := s.load()
+		if err != nil {
+			return explainLoad(err)
+		}
+		defer unix.Close(fd)
+		programs[i] = fd
+	}
+	attach := func() error {
+		err := c.QdiscReplace(clsact(link)) // which fails for a qdisc of another kind
+		for i := 0; i < len(slots) && err == nil; i++ {
+			err = slots[i].attach(c, programs[i])
+		}
 		return err
 	}
-	return f.Out.sync(c, rec, link, at(link, netlink.HANDLE_MIN_EGRESS, kernel.FilterForeignDevice, owner))
+	err := attach()
+	if err != nil && c.DeleteQdisc(link, netlink.HANDLE_CLSACT) == nil {
+		err = attach()
+	}
+	return explainAttach(err)
 }
 
-func at(link netlink.Link, parent uint32, priority uint16, handle uint32) netlink.FilterAttrs {
-	return netlink.FilterAttrs{LinkIndex: link.Attrs().Index, Parent: parent, Handle: handle, Priority: priority, Protocol: unix.ETH_P_ALL}
+// HasGate reports whether the ingress filter of a device of ours is a Gate.
+func HasGate(c *rtnl.Conn, link netlink.Link) (bool, error) {
+	name, err := c.FilterName(Filters{}.slots(link, kernel.FilterOwnDevice, 1)[0].place)
+	return strings.HasPrefix(name, "causeway-gate-"), err
 }
 
-func (f Filter) sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link, place netlink.FilterAttrs) error {
-	have, err := c.FilterName(place)
+// SyncAsGuest is Sync for a device that is not ours, whose qdisc and other filters stay.
+// owner tells our networks apart. An ingress qdisc has no place for Out, and a qdisc
+// with a shared block has none for either.
+func (f Filters) SyncAsGuest(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link, qdisc rtnl.Qdisc, owner uint32) error {
+	slots := f.slots(link, kernel.FilterForeignDevice, owner)
+	switch {
+	case qdisc.Shared:
+		return nil
+	case qdisc.Kind == "ingress":
+		slots = slots[:1]
+	}
+	for _, s := range slots {
+		if err := s.syncAsGuest(c, rec, link); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s slot) syncAsGuest(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
+	have, err := c.FilterName(s.place)
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the tc filters of %s: %w", link.Attrs().Name, err)
-	case have == f.name:
+	case have == s.name:
 		return nil
-	case f.name == "":
-		del := func() error { return c.FilterDel(&netlink.BpfFilter{FilterAttrs: place, Fd: -1}) }
-		return rec.Repair(del, "tc filter %s on %s is not in the plan", have, link.Attrs().Name)
+	case s.name == "":
+		remove := func() error { return c.FilterDel(&netlink.BpfFilter{FilterAttrs: s.place, Fd: -1}) }
+		return rec.Repair(remove, "tc filter %s on %s is not in the plan", have, link.Attrs().Name)
 	}
-	return rec.Repair(func() error { return f.attach(c, place) }, "device %s lacks the tc filter %s", link.Attrs().Name, f.name)
+	add := func() error {
+		program, err := s.load()
+		if err != nil {
+			return explainLoad(err)
+		}
+		defer unix.Close(program)
+		err = c.QdiscAdd(clsact(link))
+		if err == nil || errors.Is(err, unix.EEXIST) {
+			err = s.attach(c, program)
+		}
+		return explainAttach(err)
+	}
+	return rec.Repair(add, "device %s lacks the tc filter %s", link.Attrs().Name, s.name)
 }
 
-func (f Filter) attach(c *rtnl.Conn, place netlink.FilterAttrs) error {
-	const needs = "the kernel needs CONFIG_BPF_SYSCALL, sch_ingress and cls_bpf"
-	fd, err := load(f.code)
-	if err != nil {
-		return fmt.Errorf("load the BPF program: %w: %s, and the caller must be real root", err, needs)
+func (s slot) attach(c *rtnl.Conn, program int) error {
+	return c.FilterReplace(&netlink.BpfFilter{FilterAttrs: s.place, Fd: program, Name: s.name, DirectAction: true})
+}
+
+func clsact(link netlink.Link) netlink.Qdisc {
+	return &netlink.Clsact{QdiscAttrs: netlink.QdiscAttrs{LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_CLSACT, Handle: netlink.MakeHandle(0xffff, 0)}}
+}
+
+func explainLoad(err error) error {
+	if _, refused := errors.AsType[*VerifierError](err); refused {
+		return fmt.Errorf("load the BPF program: %w", err)
 	}
-	defer unix.Close(fd)
-	err = c.QdiscAdd(&netlink.Clsact{QdiscAttrs: netlink.QdiscAttrs{LinkIndex: place.LinkIndex, Parent: netlink.HANDLE_CLSACT, Handle: netlink.MakeHandle(0xffff, 0)}})
-	if err == nil || errors.Is(err, unix.EEXIST) {
-		err = c.FilterReplace(&netlink.BpfFilter{FilterAttrs: place, Fd: fd, Name: f.name, DirectAction: true})
-	}
+	return fmt.Errorf("load the BPF program: %w: the kernel needs CONFIG_BPF_SYSCALL, and the caller must be real root", err)
+}
+
+func explainAttach(err error) error {
 	if err != nil {
-		return fmt.Errorf("%w: %s", err, needs)
+		return fmt.Errorf("attach the BPF program: %w: the kernel needs sch_ingress and cls_bpf", err)
 	}
 	return nil
 }

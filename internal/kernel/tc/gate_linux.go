@@ -2,59 +2,51 @@ package tc
 
 import (
 	"net/netip"
+	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel"
 )
 
-// Gate labels every packet that arrives as meant for another host, so that the IP
-// stack drops it, and gives it tag as its priority. By that nftables rules know
-// the packet, and take the label off. A firewall reload that flushes those rules
-// leaves tc alone, and so shuts the link.
+// The filters in this file guard links whose addresses nftables translates. A firewall
+// reload flushes those rules but leaves tc alone, so these filters then close the link.
+
+// Gate sets the type of every packet that arrives to PACKET_OTHERHOST, so that the IP
+// stack drops it, and sets its priority to tag. Our nftables rules recognise the packet
+// by the tag, and restore its type.
 //
 // A routing rule for each device would stop only what is forwarded, and every
 // route lookup on the node would walk a list as long as that of the peers.
 func Gate(tag uint32) Filter {
 	p := begin()
-	p.shut(tag)
+	p.hold(tag)
 	return p.filter("gate")
 }
 
-func (p *program) shut(tag uint32) {
+func (p *program) hold(tag uint32) {
 	p.set(r2, tag)
 	p.store(unix.BPF_W, skb, skbPriority, r2)
 	p.setPacketType(unix.PACKET_OTHERHOST)
 	p.exit(nextFilter)
 }
 
-// Source says whether a gate is for the packets from a prefix.
-type Source struct {
-	netip.Prefix
-	Gated bool
-}
-
-// GateFor is a Gate for a device of any type that carries other traffic too. The
-// first of sources that holds a packet's decides. Neighbour discovery passes.
-func GateFor(tag uint32, sources []Source) Filter {
-	if len(sources) == 0 {
+// GateFor is a Gate for a device that carries other traffic too. It acts on packets whose
+// source is in gated and not in spared, and never on neighbour discovery.
+func GateFor(tag uint32, gated, spared []netip.Prefix) Filter {
+	if len(gated) == 0 {
 		return Filter{}
 	}
 	p := begin()
-	ours := p.label()
+	forThisHost := p.label()
 	p.load(unix.BPF_W, r2, skb, skbPacketType)
-	p.when(r2, unix.BPF_JNE, unix.PACKET_OTHERHOST, ours)
+	p.when(r2, unix.BPF_JNE, unix.PACKET_OTHERHOST, forThisHost)
 	p.exit(nextFilter)
-	p.at(ours)
+	p.at(forThisHost)
 	p.passNeighbourDiscovery()
 	p.copyAddress(ipv4.source, ipv6.source)
-	for _, s := range sources {
-		p.ifCopyIn(s.Prefix, func() {
-			if s.Gated {
-				p.shut(tag)
-			} else {
-				p.exit(nextFilter)
-			}
-		})
-	}
+	p.ifCopyIn(spared, func() { p.exit(nextFilter) })
+	p.ifCopyIn(gated, func() { p.hold(tag) })
 	p.exit(nextFilter)
 	return p.filter("gate")
 }
@@ -86,25 +78,47 @@ func (p *program) copyFromIP(truncated label) {
 	p.when(r0, unix.BPF_JNE, 0, truncated)
 }
 
-// Fence drops what leaves a device of any type for one of destinations.
-func Fence(destinations []netip.Prefix) Filter {
+// Fence discards every packet that leaves without kernel.TagOutbound, which our nftables
+// rules set once they have translated it.
+func Fence() Filter {
+	p := begin()
+	p.passTagged()
+	p.exit(discard)
+	return p.filter("fence")
+}
+
+// FenceFor is a Fence for a device that carries other traffic too. It drops only
+// packets for destinations.
+func FenceFor(destinations []netip.Prefix) Filter {
 	if len(destinations) == 0 {
 		return Filter{}
 	}
 	p := begin()
+	p.passTagged()
 	p.copyAddress(ipv4.destination, ipv6.destination)
-	for _, cidr := range destinations {
-		p.ifCopyIn(cidr, func() { p.exit(drop) })
-	}
+	p.ifCopyIn(destinations, func() { p.exit(drop) })
 	p.exit(nextFilter)
 	return p.filter("fence")
+}
+
+// passTagged ends the program for a packet with kernel.TagOutbound, and clears that.
+func (p *program) passTagged() {
+	untagged := p.label()
+	p.load(unix.BPF_W, r2, skb, skbPriority)
+	p.move(r3, r2)
+	p.op(unix.BPF_AND, r3, kernel.PriorityTagMask)
+	p.when(r3, unix.BPF_JNE, kernel.TagOutbound, untagged)
+	p.op(unix.BPF_XOR, r2, kernel.TagOutbound)
+	p.store(unix.BPF_W, skb, skbPriority, r2)
+	p.exit(nextFilter)
+	p.at(untagged)
 }
 
 // copyAddress points header at a copy of an address of the IP header, wherever the
 // device has that. It ends the program for a packet that has none.
 func (p *program) copyAddress(in4, in6 int16) {
-	load, copied, other := p.label(), p.label(), p.label()
-	p.point(header, stack, -16)
+	load, done, other := p.label(), p.label(), p.label()
+	p.point(header, stack, copied)
 	p.set(r2, 0)
 	p.store(unix.BPF_DW, header, 0, r2)
 	p.store(unix.BPF_DW, header, 8, r2)
@@ -118,21 +132,26 @@ func (p *program) copyAddress(in4, in6 int16) {
 	p.at(load)
 	p.move(r3, header)
 	p.copyFromIP(other)
-	p.jump(copied)
+	p.jump(done)
 	p.at(other)
 	p.exit(nextFilter)
-	p.at(copied)
+	p.at(done)
 }
 
-// ifCopyIn emits then for a packet whose copied address lies in cidr. It makes
-// short jumps only, so there may be any number of these.
-func (p *program) ifCopyIn(cidr netip.Prefix, then func()) {
-	f, next := ipv4, p.label()
-	if cidr.Addr().Is6() {
-		f = ipv6
+// ifCopyIn emits then, which must end the program, for a packet whose copied address
+// lies in one of cidrs.
+func (p *program) ifCopyIn(cidrs []netip.Prefix, then func()) {
+	for _, f := range []family{ipv4, ipv6} {
+		ofFamily := slices.DeleteFunc(slices.Clone(cidrs), func(c netip.Prefix) bool { return c.Addr().Is6() != f.v6 })
+		if len(ofFamily) == 0 {
+			continue
+		}
+		inside, outside := p.label(), p.label()
+		p.when(protocol, unix.BPF_JNE, inMemory16(f.etherType), outside)
+		p.whenInAny(0, ofFamily, inside)
+		p.jump(outside)
+		p.at(inside)
+		then()
+		p.at(outside)
 	}
-	p.when(protocol, unix.BPF_JNE, inMemory16(f.etherType), next)
-	p.unlessIn(0, cidr, next)
-	then()
-	p.at(next)
 }

@@ -11,7 +11,7 @@ import (
 // What the registers that outlive a helper call hold.
 const (
 	skb       = r6
-	header    = r7 // the packet's first byte; a helper that writes to the packet spoils it
+	header    = r7 // the packet's first byte; invalid after a helper has written to the packet
 	transport = r8 // the offset of the transport header; 0 in a later fragment, which has none
 	protocol  = r9 // that header's protocol
 )
@@ -20,6 +20,8 @@ const (
 const (
 	scratch    = -8
 	fragmented = -16 // nonzero in the first fragment of several
+	copied     = -32 // an address that was copied out of the packet
+	lookupKey  = -56 // a tableKey
 )
 
 // family is the layout of an IP version behind an Ethernet header.
@@ -38,6 +40,8 @@ var (
 	ipv4 = family{false, unix.ETH_P_IP, ethernet + 12, ethernet + 16, ethernet + 20, unix.IPPROTO_ICMP, []uint32{3, 11, 12}}
 	ipv6 = family{true, unix.ETH_P_IPV6, ethernet + 8, ethernet + 24, ethernet + 40, unix.IPPROTO_ICMPV6, []uint32{1, 2, 3, 4}}
 )
+
+func (f family) addressSize() int16 { return f.destination - f.source }
 
 // unlessFamily jumps if the packet is not of f.
 func (p *program) unlessFamily(f family, to label) {

@@ -12,20 +12,17 @@ import (
 // Mapping takes the addresses of one prefix to another of the same length.
 type Mapping struct{ From, To netip.Prefix }
 
-// MaxMappings is the most that a filter takes. It tries them one by one.
-const MaxMappings = 64
-
-// Inbound translates the source of what arrives on an Ethernet device, and drops
-// packets from other sources.
+// Inbound translates the source of what arrives on a VXLAN device, and drops packets
+// from other sources. The From prefixes of mappings must not overlap.
 //
-// It admits only packets whose priority is tag, which it takes off. The others
-// it labels as another host's. An ICMP error it leaves as it is, tag included, for
-// a rule that can judge it by the packet it quotes.
+// It admits only packets whose priority is tag, and clears that. For the others it sets
+// the packet type to PACKET_OTHERHOST, so that the IP stack drops them. An ICMP error
+// passes unchanged and still tagged, to an nftables rule that checks the packet it quotes.
 func Inbound(tag uint32, mappings []Mapping) Filter {
 	p := begin()
-	shut, pass, refuse := p.label(), p.label(), p.label()
+	untagged, pass, refuse := p.label(), p.label(), p.label()
 	p.load(unix.BPF_W, r2, skb, skbPriority)
-	p.when(r2, unix.BPF_JNE, tag, shut)
+	p.when(r2, unix.BPF_JNE, tag, untagged)
 	p.setPacketType(unix.PACKET_HOST) // whatever MAC the sender made up
 	p.eachFamily(mappings, func(f family, mappings []Mapping) {
 		p.openHeader(f, refuse)
@@ -33,36 +30,44 @@ func Inbound(tag uint32, mappings []Mapping) Filter {
 		p.divertICMPErrors(f, pass, refuse)
 		p.set(r2, 0)
 		p.store(unix.BPF_W, skb, skbPriority, r2)
-		p.rewrite(f, f.source, mappings, refuse, refuse)
+		p.rewrite(f, f.source, mappings, refuse)
+		p.updateChecksums(f, refuse)
 		p.jump(pass)
 	})
 	p.at(refuse)
 	p.exit(drop)
-	p.at(shut)
+	p.at(untagged)
 	p.setPacketType(unix.PACKET_OTHERHOST)
 	p.at(pass)
 	p.exit(nextFilter)
 	return p.filter("in")
 }
 
-// Outbound translates the destination of what leaves by an Ethernet device.
-// Packets for other destinations pass as they are.
+// The second byte of a frame's destination MAC says whether Outbound has translated it.
+// The device's neighbour entries hold the first value and its FDB only the second, so
+// a device that has lost its filter finds no endpoint for any frame.
+const (
+	MACUntranslated = 0xcb
+	MACTranslated   = 0xca
+)
+
+// Outbound translates the destination of what leaves by a VXLAN device, and marks the
+// frame with MACTranslated. It discards packets for other destinations. The From
+// prefixes of mappings must not overlap.
 func Outbound(mappings []Mapping) Filter {
-	if len(mappings) == 0 {
-		return Filter{}
-	}
 	p := begin()
-	pass, refuse := p.label(), p.label()
+	refuse := p.label()
 	p.eachFamily(mappings, func(f family, mappings []Mapping) {
 		p.openHeader(f, refuse)
 		p.findTransport(f, refuse)
-		p.rewrite(f, f.destination, mappings, pass, refuse)
-		p.jump(pass)
+		p.rewrite(f, f.destination, mappings, refuse)
+		p.set(r2, MACTranslated)
+		p.store(unix.BPF_B, header, 1, r2)
+		p.updateChecksums(f, refuse)
+		p.exit(nextFilter)
 	})
-	p.at(pass)
-	p.exit(nextFilter)
 	p.at(refuse)
-	p.exit(drop)
+	p.exit(discard) // the device's own router solicitations end here, and are no fault
 	return p.filter("out")
 }
 
@@ -79,8 +84,8 @@ func (p *program) eachFamily(all []Mapping, branch func(family, []Mapping)) {
 	}
 }
 
-// divertICMPErrors refuses one in fragments, which could not be put together
-// with only some of them translated.
+// divertICMPErrors jumps for an ICMP error. It refuses a fragmented one, which could not
+// be reassembled with only some of its fragments translated.
 func (p *program) divertICMPErrors(f family, to, refuse label) {
 	isError, other := p.label(), p.label()
 	p.when(protocol, unix.BPF_JNE, f.icmp, other)
@@ -97,33 +102,72 @@ func (p *program) divertICMPErrors(f family, to, refuse label) {
 	p.at(other)
 }
 
-// rewrite translates the address at offset, and updates the checksums that cover it.
-// The host bits stay, so what a mapping adds to a checksum is a constant.
-func (p *program) rewrite(f family, offset int16, mappings []Mapping, unmapped, truncated label) {
-	const added = r4 // the argument of l4CsumReplace
+// added is the register in which rewrite leaves what it has added to the checksums. It is
+// where l4CsumReplace expects that.
+const added = r4
+
+// difference returns the words that take an address through m by exclusive or, and what
+// that adds to a checksum. The host bits stay, so both are constants.
+func (m Mapping) difference() (xor []uint32, sum uint32) {
+	from, to := words(m.From.Addr().AsSlice()), words(prefix.Translate(m.From.Addr(), m.To).AsSlice())
+	var total uint64
+	for i := range from {
+		xor = append(xor, from[i]^to[i])
+		total += uint64(^from[i]) + uint64(to[i])
+	}
+	return xor, uint32(total % 0xffff)
+}
+
+// rewrite translates the address at offset, or jumps if no mapping holds it.
+func (p *program) rewrite(f family, offset int16, mappings []Mapping, unmapped label) {
+	if len(mappings) > maxCompared {
+		p.rewriteByTable(f, offset, mappings, unmapped)
+		return
+	}
 	rewritten := p.label()
 	for _, m := range mappings {
 		next := p.label()
 		p.unlessIn(offset, m.From, next)
-		from, to := words(m.From.Addr().AsSlice()), words(prefix.Translate(m.From.Addr(), m.To).AsSlice())
-		var sum uint64
-		for i := range from {
-			if from[i] != to[i] {
+		xor, sum := m.difference()
+		for i, bits := range xor {
+			if bits != 0 {
 				p.load(unix.BPF_W, r2, header, offset+int16(4*i))
-				p.op(unix.BPF_XOR, r2, from[i]^to[i])
+				p.op(unix.BPF_XOR, r2, bits)
 				p.store(unix.BPF_W, header, offset+int16(4*i), r2)
-				sum += uint64(^from[i]) + uint64(to[i])
 			}
 		}
-		p.set(added, uint32(sum%0xffff))
+		p.set(added, sum)
 		p.jump(rewritten)
 		p.at(next)
 	}
 	p.jump(unmapped)
-
 	p.at(rewritten)
+}
+
+func (p *program) rewriteByTable(f family, offset int16, mappings []Mapping, unmapped label) {
+	prefixes, values := make([]netip.Prefix, len(mappings)), make([]tableValue, len(mappings))
+	for i, m := range mappings {
+		xor, sum := m.difference()
+		prefixes[i], values[i].sum = m.From, sum
+		copy(values[i].xor[:], xor)
+	}
+	found := p.label()
+	p.lookUp(offset, prefixes, values, found)
+	p.jump(unmapped)
+	p.at(found)
+	for at := int16(0); at < f.addressSize(); at += 4 {
+		p.load(unix.BPF_W, r2, header, offset+at)
+		p.load(unix.BPF_W, r3, r0, at)
+		p.opWith(unix.BPF_XOR, r2, r3)
+		p.store(unix.BPF_W, header, offset+at, r2)
+	}
+	p.load(unix.BPF_W, added, r0, tableValueSum)
+}
+
+// updateChecksums follows rewrite.
+func (p *program) updateChecksums(f family, truncated label) {
 	if f.v6 {
-		// No header checksum cancels the change in the sum that a card made of the packet.
+		// IPv6 has no header checksum to cancel the change in the sum that a NIC made of the packet.
 		p.store(unix.BPF_DW, stack, scratch, added)
 		p.move(r2, added)
 		p.call(csumUpdate)

@@ -72,6 +72,13 @@ func (p packet) frame() []byte {
 	return slices.Concat(be.AppendUint16(make([]byte, 12), unix.ETH_P_IPV6), ip, p.src.AsSlice(), p.dst.AsSlice(), body)
 }
 
+// sentFrame is the frame as Outbound releases it.
+func (p packet) sentFrame() []byte {
+	frame := p.frame()
+	frame[1] = MACTranslated
+	return frame
+}
+
 type outcome struct {
 	dropped  bool
 	priority uint32
@@ -80,7 +87,7 @@ type outcome struct {
 
 // runner has the kernel run f on a frame, which goes nowhere.
 func runner(t *testing.T, f Filter) func(frame []byte, priority uint32) outcome {
-	fd, err := load(f.code)
+	fd, err := f.load()
 	if err != nil {
 		t.Fatalf("load %s: %v", f.name, err)
 	}
@@ -112,7 +119,7 @@ func runner(t *testing.T, f Filter) func(frame []byte, priority uint32) outcome 
 			_, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_PROG_TEST_RUN, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
 			switch {
 			case errno == 0:
-				return outcome{attr.verdict == drop, binary.NativeEndian.Uint32(context[skbPriority:]), out}
+				return outcome{attr.verdict == drop || attr.verdict == discard, binary.NativeEndian.Uint32(context[skbPriority:]), out}
 			case errno == unix.EINVAL && flags != 0: // before Linux 6.11
 				flags = 0
 			case errno != unix.EINTR:
@@ -149,10 +156,13 @@ func TestFiltersGiveThePacketThatWouldBeBuiltAnew(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for round := range 130 {
 		var mappings []Mapping
-		for i := range []int{1, 2, 3, MaxMappings}[round%4] {
+		for i := range []int{1, 2, 3, 12, 300}[round%5] {
 			size := 4 + 12*r.IntN(2)
 			bits := (round + 37*i) % (8*size + 1)
-			mappings = append(mappings, Mapping{netip.PrefixFrom(randomAddr(r, size), bits).Masked(), netip.PrefixFrom(randomAddr(r, size), bits).Masked()})
+			m := Mapping{netip.PrefixFrom(randomAddr(r, size), bits).Masked(), netip.PrefixFrom(randomAddr(r, size), bits).Masked()}
+			if !slices.ContainsFunc(mappings, func(other Mapping) bool { return other.From.Overlaps(m.From) }) {
+				mappings = append(mappings, m)
+			}
 		}
 		in, out := runner(t, Inbound(tag, mappings)), runner(t, Outbound(mappings))
 		for range 100 {
@@ -169,12 +179,13 @@ func TestFiltersGiveThePacketThatWouldBeBuiltAnew(t *testing.T) {
 			}
 			arrived, left, known := p, p, false
 			arrived.src, known = through(mappings, p.src)
-			left.dst, _ = through(mappings, p.dst)
+			translated, mapped := through(mappings, p.dst)
+			left.dst = translated
 			if got := in(p.frame(), tag); got.dropped == known || known && (got.priority != 0 || !bytes.Equal(got.frame, arrived.frame())) {
 				t.Fatalf("inbound %+v with %v:\ngot  %v\nwant %v", p, mappings, got, arrived.frame())
 			}
-			if got := out(p.frame(), 7); got.dropped || got.priority != 7 || !bytes.Equal(got.frame, left.frame()) {
-				t.Fatalf("outbound %+v with %v:\ngot  %v\nwant %v", p, mappings, got, left.frame())
+			if got := out(p.frame(), 7); got.dropped == mapped || mapped && (got.priority != 7 || !bytes.Equal(got.frame, left.sentFrame())) {
+				t.Fatalf("outbound %+v with %v:\ngot  %v\nwant %v", p, mappings, got, left.sentFrame())
 			}
 		}
 	}
@@ -190,13 +201,13 @@ func TestEveryChecksumValueSurvives(t *testing.T) {
 	for n := range 1 << 16 {
 		p := packet{src: both[0].To.Addr(), dst: both[0].From.Addr(), protocol: unix.IPPROTO_UDP, id: uint16(n), body: binary.BigEndian.AppendUint16(make([]byte, 18), uint16(n))}
 		got := out(p.frame(), 0)
-		if p.dst = both[0].To.Addr(); !bytes.Equal(got.frame, p.frame()) {
-			t.Fatalf("got  %x\nwant %x", got.frame, p.frame())
+		if p.dst = both[0].To.Addr(); !bytes.Equal(got.frame, p.sentFrame()) {
+			t.Fatalf("got  %x\nwant %x", got.frame, p.sentFrame())
 		}
 	}
 }
 
-func TestInboundLeavesOrDropsWhatItCannotJudge(t *testing.T) {
+func TestInboundLeavesOrDropsWhatItCannotTranslate(t *testing.T) {
 	in := runner(t, Inbound(tag, both))
 	for i, icmp := range []byte{unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6} {
 		ours, stranger := both[i].From.Addr(), both[i].To.Addr()

@@ -146,7 +146,7 @@ func (d Device) configure(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link
 // up. It returns the link as it is afterwards, since such a change can also reset
 // the link's settings, addresses and neighbours.
 func (d Device) syncAttributes(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) (netlink.Link, error) {
-	attrs := link.Attrs()
+	attrs, qdisc := link.Attrs(), c.RootQdisc(link)
 	err := c.SyncRouted(rec, link)
 	repair := func(fix func() error, fault string, args ...any) {
 		if err != nil {
@@ -162,6 +162,10 @@ func (d Device) syncAttributes(c *rtnl.Conn, rec *drift.Reconciler, link netlink
 	}
 	if attrs.Group == kernel.DoomedDeviceGroup {
 		repair(func() error { return c.LinkSetGroup(link, 0) }, "is in the group of devices to delete")
+	}
+	// The kernel's tunnels have no queue, whereas wireguard-go's has the node's default one.
+	if qdisc != "noqueue" && qdisc != "noop" && link.Type() != "tuntap" && !d.Shared {
+		repair(func() error { return c.DeleteQdisc(link, netlink.HANDLE_ROOT) }, "has the root qdisc %s, which may drop its packets", qdisc)
 	}
 	if attrs.MTU != d.MTU {
 		repair(func() error { return c.LinkSetMTU(link, d.MTU) }, "has MTU %d, not %d", attrs.MTU, d.MTU)

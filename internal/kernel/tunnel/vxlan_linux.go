@@ -10,13 +10,14 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tc"
 )
 
 // VXLAN is a Kind.
 //
 // A packet's destination changes after it was routed, so each route names a
-// made-up next hop, a permanent neighbour gives that a made-up MAC, and the FDB
-// sends the MAC to an endpoint. The far side ignores the MAC, so the two sides
+// made-up next hop, a permanent neighbour gives that a made-up MAC, the egress
+// filter changes one byte of it, and the FDB sends that MAC to an endpoint. The far side ignores the MAC, so the two sides
 // need not agree on it, as they could not behind a floating IP.
 type VXLAN struct {
 	vxlanLink
@@ -75,8 +76,9 @@ func (v *VXLAN) syncEndpoints(c *rtnl.Conn, rec *drift.Reconciler, d Device, lin
 	var want []rtnl.Neighbour
 	for _, e := range v.endpoints {
 		id := v.ids[e]
-		mac := [6]byte{0x02, 0xca, id[0], id[1], id[2], id[3]}
-		want = append(want, rtnl.Neighbour{Addr: e, MAC: mac, FDB: true}, rtnl.Neighbour{Addr: v.NextHop(e, false), MAC: mac})
+		mac := [6]byte{0x02, tc.MACUntranslated, id[0], id[1], id[2], id[3]}
+		translated := [6]byte{0x02, tc.MACTranslated, id[0], id[1], id[2], id[3]}
+		want = append(want, rtnl.Neighbour{Addr: e, MAC: translated, FDB: true}, rtnl.Neighbour{Addr: v.NextHop(e, false), MAC: mac})
 		if d.IPv6 {
 			want = append(want, rtnl.Neighbour{Addr: v.NextHop(e, true), MAC: mac})
 		}

@@ -3,6 +3,8 @@ package remap
 import (
 	"hash/fnv"
 	"strings"
+
+	"github.com/causeway-cni/causeway/internal/kernel"
 )
 
 // devicePrefix starts the name of every peer's device.
@@ -24,8 +26,8 @@ func objectName(network, peerName string) string {
 	return string(name)
 }
 
-// alias is the description of a peer's device, by which a later plan knows it
-// for this network's.
+// alias is the description of a peer's device, by which we recognise it as this
+// network's after its peer has left the config.
 func alias(network, peerName string) string {
 	text := aliasPrefix(network) + peerName
 	return text[:min(len(text), 255)]
@@ -33,10 +35,12 @@ func alias(network, peerName string) string {
 
 func aliasPrefix(network string) string { return "causeway " + network + ": " }
 
-// networkID is the metric of the network's routes and the number of its routing
-// table, which is all that tells them from another network's. It is even: the
-// unreachable route behind each has the next metric.
-func networkID(network string) int { return 1_000_000 + 2*int(hash(network)%4_000_000) }
+// networkID is an even number that tells a network's routes, tables and filters from
+// another network's. Its routes have it as their metric, and the unreachable routes
+// behind them have the next number.
+func networkID(network string) int {
+	return kernel.RemapFirst + 2*int(hash(network)%(kernel.RemapCount/2))
+}
 
 func hash(parts ...string) uint64 {
 	h := fnv.New64a()

@@ -2,8 +2,6 @@ package remap
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -15,9 +13,11 @@ import (
 	"go4.org/netipx"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
-	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/namespace"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/primary"
+	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
 // attachment is one interface of a pod. ADD records it, so that a later change
@@ -46,11 +46,18 @@ func attachmentOf(netNS, ifName string, result *types100.Result) attachment {
 		}
 		p, ok := netipx.FromStdIPNet(&ip.Address)
 		gateway, _ := netipx.FromStdIP(ip.Gateway)
-		if ok && !slices.ContainsFunc(a.Addresses, func(o address) bool { return o.Prefix.Addr().Is6() == p.Addr().Is6() }) {
-			a.Addresses = append(a.Addresses, address{p, gateway})
+		if ok {
+			a.add(address{p, gateway})
 		}
 	}
 	return a
+}
+
+// add keeps the first address of each family.
+func (a *attachment) add(addr address) {
+	if !slices.ContainsFunc(a.Addresses, func(other address) bool { return other.Prefix.Addr().Is6() == addr.Prefix.Addr().Is6() }) {
+		a.Addresses = append(a.Addresses, addr)
+	}
 }
 
 func (a attachment) subnets() []netip.Prefix {
@@ -69,7 +76,7 @@ type pod struct {
 }
 
 func (a attachment) open() (*pod, error) {
-	ns, err := netns.GetFromPath(a.NetNS)
+	ns, err := namespace.Open(a.NetNS)
 	if err != nil {
 		return nil, cnierr.NetNS("CNI_NETNS: open %q: %w", a.NetNS, err)
 	}
@@ -114,16 +121,16 @@ func (p *pod) findGateways() error {
 	return nil
 }
 
-// routes returns what the pod needs for pl. The metric is the interface's index,
+// routes returns what the pod needs for s. The metric is the interface's index,
 // so that two attachments of one network do not replace each other's routes.
-func (p *pod) routes(pl *plan) []rtnl.Route {
+func (p *pod) routes(s *State) []rtnl.Route {
 	var routes []rtnl.Route
 	attrs := p.link.Attrs()
-	for _, st := range pl.sites {
-		for _, n := range st.Networks {
+	for _, l := range s.Links {
+		for _, n := range l.Networks {
 			for _, addr := range p.Addresses {
-				if addr.Prefix.Addr().Is6() == n.Mapped.Addr().Is6() {
-					routes = append(routes, rtnl.Route{Dst: n.Mapped, Metric: attrs.Index, Dev: p.IfName, Via: addr.Gateway, MTU: min(st.mtu, attrs.MTU)})
+				if addr.Prefix.Addr().Is6() == n.isIPv6() {
+					routes = append(routes, rtnl.Route{Dst: n.Mapped, Metric: attrs.Index, Dev: p.IfName, Via: addr.Gateway, MTU: min(l.mtuFor(n.isIPv6()), attrs.MTU)})
 				}
 			}
 		}
@@ -154,40 +161,87 @@ func (p *pod) removeRoutes() error {
 	return p.conn.PruneRoutes(&drift.Reconciler{}, nil, have)
 }
 
-// syncPods gives running pods the routes of pl. It removes none, since the
-// earlier plugins' CHECK looks for all that ADD reported; a leftover route only
-// leads to the node. A pod that cannot be reached does not hold up the others.
-func (n *node) syncPods(pl *plan, rec *drift.Reconciler) {
-	entries, _ := os.ReadDir(n.path("pods"))
-	for _, entry := range entries {
-		var a attachment
-		if data, err := os.ReadFile(n.path("pods", entry.Name())); err != nil || json.Unmarshal(data, &a) != nil {
-			continue
-		}
-		inPod := &drift.Reconciler{}
-		if err := a.sync(pl, inPod); err != nil && !errors.Is(err, os.ErrNotExist) {
-			pluginlog.Printf("network %s: update the routes of %s: %v", pl.network, entry.Name(), err)
+// syncPods gives running pods the routes of s, and returns why it could not for some. It
+// removes no route, since the earlier plugins' CHECK looks for all that ADD reported; a
+// leftover route only leads to the node.
+func (n *node) syncPods(s *State, rec *drift.Reconciler) (failures []string) {
+	attachments, err := n.attachments(s.Local)
+	if err != nil {
+		failures = append(failures, err.Error())
+	}
+	for _, a := range attachments {
+		inPod := &drift.Reconciler{DryRun: rec.DryRun}
+		if err := a.sync(s, inPod); err != nil {
+			failures = append(failures, fmt.Sprintf("in %s: %v", a.NetNS, err))
 		}
 		for _, fault := range inPod.Found {
 			rec.Found = append(rec.Found, fmt.Sprintf("in %s: %s", a.NetNS, fault))
 		}
 	}
+	return failures
 }
 
-func (a attachment) sync(pl *plan, rec *drift.Reconciler) error {
-	p, err := a.open()
-	if err != nil {
-		return err
-	}
-	defer p.conn.Close()
-	// The path may by now be another pod's, or another network's.
-	addrs, err := p.conn.Addrs()
-	for _, want := range a.Addresses {
-		if !slices.ContainsFunc(addrs, func(have rtnl.Addr) bool {
-			return have.Index == p.link.Attrs().Index && have.Addr() == want.Prefix.Addr()
-		}) {
-			return err
+// attachments returns the recorded pods. If the records are new, as after a loss of /run, it
+// also searches the node for pods with an address in local, and records those apart.
+func (n *node) attachments(local []netip.Prefix) (all []attachment, err error) {
+	entries, missing := os.ReadDir(n.path("pods"))
+	recorded := map[netip.Addr]bool{}
+	for _, entry := range entries {
+		var a attachment
+		if readRecord(n.path("pods", entry.Name()), &a) && len(a.Addresses) > 0 {
+			all, recorded[a.Addresses[0].Prefix.Addr()] = append(all, a), true
 		}
 	}
-	return p.ensure(rec, p.routes(pl))
+	var found []attachment
+	if !readRecord(n.path("found.json"), &found) || missing != nil {
+		found, err = findPods(n.conn, local)
+		if err == nil && n.exclusive {
+			err = writeRecord(n.path("found.json"), found)
+		}
+	}
+	return append(all, slices.DeleteFunc(found, func(a attachment) bool {
+		return slices.ContainsFunc(a.Addresses, func(addr address) bool { return recorded[addr.Prefix.Addr()] })
+	})...), err
+}
+
+func findPods(conn *rtnl.Conn, local []netip.Prefix) (found []attachment, err error) {
+	pods, err := primary.Pods(conn)
+	for _, p := range pods {
+		a := attachment{NetNS: p.NetNS, IfName: p.IfName}
+		for _, addr := range p.Addrs {
+			if prefix.AnyContains(local, addr.Addr()) {
+				a.add(address{Prefix: addr})
+			}
+		}
+		if len(a.Addresses) > 0 {
+			found = append(found, a)
+		}
+	}
+	return found, err
+}
+
+// sync passes over a pod that has gone, also if its path is by now another pod's.
+func (a attachment) sync(s *State, rec *drift.Reconciler) error {
+	p, err := a.open()
+	if err != nil {
+		return nil //nolint:nilerr // its namespace or its interface has gone
+	}
+	defer p.conn.Close()
+	if err = p.findGateways(); err == nil && p.hasAddresses() {
+		err = p.ensure(rec, p.routes(s))
+	}
+	if err != nil && p.hasAddresses() { // or else it has gone meanwhile
+		return err
+	}
+	return nil
+}
+
+func (p *pod) hasAddresses() bool {
+	p.conn.Forget(p.link)
+	addrs, _ := p.conn.Addrs()
+	return !slices.ContainsFunc(p.Addresses, func(want address) bool {
+		return !slices.ContainsFunc(addrs, func(have rtnl.Addr) bool {
+			return have.Index == p.link.Attrs().Index && have.Addr() == want.Prefix.Addr()
+		})
+	})
 }

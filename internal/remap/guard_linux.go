@@ -1,0 +1,152 @@
+package remap
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/causeway-cni/causeway/internal/kernel/nft"
+	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
+	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// stateless reports whether expose can be enforced without conntrack. Every reply
+// on a tunnel is for an address in localCIDRs, so it can if those are exposed.
+func (s *State) stateless(l *Link) bool {
+	return l.Kind != peer.Route && !slices.ContainsFunc(s.Local, func(cidr netip.Prefix) bool { return !prefix.AnyCovers(l.Expose, cidr) })
+}
+
+// guardRules enforce expose on what has come in by the link.
+func (r *ruleset) guardRules(l *Link) []nft.Rule {
+	var rules []nft.Rule
+	for _, cidr := range l.Expose {
+		rules = append(rules, nft.Rule{nft.Daddr.In(cidr), nft.Accept()})
+	}
+	if l.Kind == peer.Route {
+		rules = append(rules, nft.Rule{nft.NotInDevice(l.Device), nft.Return()}, nft.Rule{nft.NeighbourDiscovery(), nft.Accept()})
+	}
+	if !r.stateless(l) {
+		rules = append(rules, nft.Rule{nft.Reply(), nft.Accept()}, nft.Rule{nft.Related(), nft.Accept()})
+	}
+	if l.redundant() && !r.stateless(l) {
+		// A stream that one of our pods opened through the other gateway has no state here.
+		for _, cidr := range r.Local {
+			rules = append(rules, nft.Rule{nft.Daddr.In(cidr), nft.TCPNotOpening(), nft.Accept()})
+		}
+	}
+	// An answer, so that the far side's trace can tell a refusal from a loss.
+	return append(rules, nft.Rule{l.count(DropNotExposed), nft.Prohibit()})
+}
+
+// endpointRules admit VXLAN packets with the peer's VNI from its endpoints only.
+func (r *ruleset) endpointRules(l *Link) []nft.Rule {
+	endpoints := endpointAddrs(l.Peer)
+	rules := []nft.Rule{
+		{nft.Saddr.OneOf(endpoints), nft.Notrack(), nft.SetPriority(l.tunnelTag()), nft.Accept()},
+		{nft.NotInTransit(), l.count(DropUnlisted), nft.Drop()},
+	}
+	// Masqueraded, a pod's home-made VXLAN packet would pass at the peer as ours.
+	for _, cidr := range r.Local {
+		if cidr.Addr().Is6() == endpoints[0].Is6() {
+			rules = append(rules, nft.Rule{nft.Saddr.In(cidr), nft.Daddr.OneOf(endpoints), l.count(DropUnlisted), nft.Drop()})
+		}
+	}
+	return rules
+}
+
+// knockRules answer the far side's trace, which could not otherwise tell a wrong
+// key from a blocked port. See tunnel.Knock.
+func (r *ruleset) knockRules() (rules []nft.Rule) {
+	for _, l := range r.Links {
+		if l.Kind != peer.WireGuard || l.Device == "" || l.Port == 0 {
+			continue
+		}
+		knocks := [][]byte{tunnel.Knock(tunnel.IsYourKey, l.PublicKey)}
+		for _, e := range l.Endpoints {
+			knocks = append(knocks, tunnel.Knock(tunnel.KnowsMyKey, e.PublicKey))
+		}
+		slices.SortFunc(knocks, bytes.Compare)
+		rules = append(rules, nft.Rule{nft.UDPPort(l.Port), nft.UDPPayload(slices.CompactFunc(knocks, bytes.Equal)...), nft.Prohibit()})
+		for _, v6 := range families {
+			if addrs := slices.DeleteFunc(endpointAddrs(l.Peer), func(a netip.Addr) bool { return a.Is6() != v6 }); len(addrs) > 0 {
+				rules = append(rules, nft.Rule{nft.UDPPort(l.Port), nft.Saddr.OneOf(addrs), nft.UDPPayload(tunnel.Knock(tunnel.KnowsMyAddress, [32]byte{})), nft.Prohibit()})
+			}
+		}
+	}
+	return rules
+}
+
+// redirectedRules drop what a DNAT, such as a Service's, has turned towards a VXLAN
+// port: it came by another port, so endpointRules have not seen it.
+func (r *ruleset) redirectedRules() (rules []nft.Rule) {
+	guarded := map[uint16]bool{}
+	for _, l := range r.Links {
+		if l.Kind == peer.VXLAN && l.Device != "" && !guarded[l.Port] {
+			guarded[l.Port] = true
+			rules = append(rules, nft.Rule{nft.DNATed(), nft.UDPPort(l.Port), l.count(DropUnlisted), nft.Drop()})
+		}
+	}
+	return rules
+}
+
+// close refuses the link's ith network in both directions. The node's own subnets inside
+// it keep their traffic, each on its own device.
+func (r *ruleset) close(l *Link, i int) {
+	n, name := l.Networks[i], l.ID+"-closed"
+	var in, out []nft.Rule
+	if len(n.Subnets) > 0 {
+		name = fmt.Sprintf("%s%d", name, i)
+		in, out = []nft.Rule{{nft.InDevice("lo"), nft.Return()}}, []nft.Rule{{nft.OutDevice("lo"), nft.Return()}}
+	}
+	for _, subnet := range n.Subnets {
+		in = append(in, nft.Rule{nft.InDevice(subnet.Device), nft.Saddr.In(subnet.Prefix.Masked()), nft.Return()})
+		out = append(out, nft.Rule{nft.OutDevice(subnet.Device), nft.Daddr.In(subnet.Prefix.Masked()), nft.Return()})
+	}
+	r.closed[n.Mapped] = r.add(name+"-in", append(in, nft.Rule{l.count(DropNoRoute), nft.Drop()})...)
+	r.egress[n.Mapped] = r.add(name+"-out", append(out, nft.Rule{l.count(DropWrongRoute), nft.Drop()})...)
+}
+
+// The kernel takes every address of the first for a broadcast address, and the last of the second.
+var thisNetwork, limitedBroadcast = netip.MustParsePrefix("0.0.0.0/8"), netip.MustParseAddr("255.255.255.255")
+
+// watchSubnets drops new connections to and from a subnet that the node gains inside n.
+// Until the next Reconcile closes n, our table would route that subnet to the peer.
+func (r *ruleset) watchSubnets(l *Link, n Network) {
+	// A route peer's device may have the peer's own subnet; see also wireGuardNextHop.
+	onLink := l.Kind == peer.Route && (!n.translated() || n.isIPv6() && !l.Via.IsValid())
+	if onLink || n.Mapped.Overlaps(thisNetwork) || n.Mapped.Contains(limitedBroadcast) {
+		return
+	}
+	name := fmt.Sprintf("own-subnet-%s-%d", familyName(n.isIPv6()), n.Mapped.Bits())
+	if !r.named[name+"-from"] {
+		r.add(name+"-from", nft.Saddr.IfInOwnSubnet(n.isIPv6(), n.Mapped.Bits(), nft.Count("own-subnet"), nft.Drop())...)
+		r.add(name+"-to", nft.Daddr.IfInOwnSubnet(n.isIPv6(), n.Mapped.Bits(), nft.Count("own-subnet"), nft.Drop())...)
+	}
+	r.fromSubnet[n.Mapped], r.toSubnet[n.Mapped] = name+"-from", name+"-to"
+}
+
+// untranslatedRules drop what a route peer sends under its own addresses, as it can when
+// its VPN has come up, or has made its device anew, since the last Reconcile.
+func (r *ruleset) untranslatedRules() []nft.Rule {
+	sources, byDevice := r.untranslatedSources(), map[string]string{}
+	for _, l := range r.Links {
+		device := l.Foreign.Name
+		// With br_netfilter this hook also sees the bridge's own traffic, before any translation.
+		if len(sources[device]) == 0 || l.Foreign.Bridge || byDevice[device] != "" {
+			continue
+		}
+		drop := r.add(l.ID+"-spoofed", nft.Rule{nft.NeighbourDiscovery(), nft.Return()}, l.spoofed())
+		byDevice[device] = r.add(l.ID+"-untranslated", nft.Saddr.Dispatch(allTo(drop, sources[device]))...)
+	}
+	return nft.DispatchInDevice(byDevice)
+}
+
+func allTo(chain string, prefixes []netip.Prefix) byPrefix {
+	jumps := byPrefix{}
+	for _, cidr := range prefixes {
+		jumps[cidr] = chain
+	}
+	return jumps
+}

@@ -1,0 +1,230 @@
+package remap
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"go4.org/netipx"
+
+	"github.com/causeway-cni/causeway/internal/kernel/forward"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/prefixmap"
+	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// mappedTable holds the routes to the peers.
+func (s *State) mappedTable() int { return networkID(s.Network) + 1 }
+
+// standbyTable holds a standby gateway's routes into its own link.
+//
+// That gateway sends its own pods' packets through the active one, from which their replies
+// come, as strict rp_filter demands. What other nodes hand to it still leaves by its own
+// link, so packets cannot loop while the nodes disagree on which gateway is active. If it
+// has no link it refuses them, since the gateways before it may have none either.
+func (s *State) standbyTable() int { return networkID(s.Network) }
+
+// plannedRoute is a route and the network that it serves.
+type plannedRoute struct {
+	rtnl.Route
+	peer   string
+	mapped netip.Prefix
+}
+
+// routes are a state's routes, in the groups in which Reconcile adds them.
+type routes struct {
+	// unreachable keeps mapped traffic off other routes when ours are gone: in our table
+	// for a link that has vanished, and in the main table for a routing rule that has.
+	unreachable []rtnl.Route
+	own         []plannedRoute // keep the node's own subnets inside mapped CIDRs
+	toPeers     []plannedRoute
+}
+
+func (s *State) routes() routes {
+	var all routes
+	metric, seen := networkID(s.Network), rtnl.RouteIndex{}
+	for _, l := range s.Links {
+		add := func(group *[]plannedRoute, n Network, r rtnl.Route) {
+			if r.Metric = metric; seen.Add(r) {
+				*group = append(*group, plannedRoute{r, l.Name, n.Mapped})
+			}
+		}
+		for _, n := range l.Networks {
+			path, tables := l.path(n.isIPv6()), []int{0, s.mappedTable()}
+			if path.Standby && !path.Direct {
+				tables = append(tables, s.standbyTable())
+			}
+			for _, table := range tables {
+				all.unreachable = append(all.unreachable, rtnl.Route{Table: table, Dst: n.Mapped, Metric: metric + 1, Unreachable: true})
+			}
+			for _, r := range s.ownRoutes(n) {
+				add(&all.own, n, r)
+			}
+			if hop := path.Through; hop.Via.IsValid() && !n.Closed {
+				add(&all.toPeers, n, rtnl.Route{Table: s.mappedTable(), Dst: n.Mapped, Dev: hop.Dev, Via: hop.Via, MTU: min(l.mtuFor(n.isIPv6()), hop.MTU)})
+			}
+		}
+		l.eachDirectRoute(func(n Network, r rtnl.Route, probe bool) {
+			r.Table = s.mappedTable()
+			if l.path(n.isIPv6()).Through.Via.IsValid() && !probe {
+				r.Table = s.standbyTable()
+			}
+			add(&all.toPeers, n, r)
+		})
+	}
+	return all
+}
+
+// ownRoutes repeat the routes of the node's subnets, which our table would otherwise hide.
+func (s *State) ownRoutes(n Network) (routes []rtnl.Route) {
+	for _, subnet := range n.Subnets {
+		own := subnet.Prefix.Addr()
+		if n.Mapped.Contains(own) { // Cilium moves the local table's rule behind ours
+			routes = append(routes, rtnl.Route{Table: s.mappedTable(), Dst: prefix.Single(own), Throw: true})
+		}
+		r := rtnl.Route{Table: s.mappedTable(), Dst: subnet.Prefix.Masked(), Dev: subnet.Device}
+		if own.Is4() { // an IPv6 address may still be tentative, which the kernel refuses as a source
+			r.Src = own
+		}
+		wider := subnet.Prefix.Bits() < n.Mapped.Bits()
+		if wider {
+			r.Dst = n.Mapped
+		}
+		if subnet.Routable && (n.Closed || !wider) {
+			routes = append(routes, r)
+		}
+	}
+	return routes
+}
+
+// wireGuardNextHop gives IPv6 routes into WireGuard a gateway, which the device ignores.
+// Without one the kernel takes a prefix's first address for the anycast address of a subnet
+// of its own, and so would nft.Field.IfInOwnSubnet.
+var wireGuardNextHop = netip.MustParseAddr("fe80::1")
+
+// eachDirectRoute visits the routes into the node's own link, and says of each whether it
+// is for a probe address.
+func (l *Link) eachDirectRoute(visit func(n Network, r rtnl.Route, probe bool)) {
+	direct := l.directNetworks()
+	if l.Kind == peer.Route {
+		for _, n := range direct {
+			visit(n, rtnl.Route{Dst: n.Mapped, Dev: l.Device, Via: l.Via, MTU: l.mtuFor(n.isIPv6())}, false)
+		}
+		return
+	}
+	if len(direct) == 0 {
+		return
+	}
+	byMapped, vxlan := prefixmap.New(direct, func(n Network) netip.Prefix { return n.Mapped }), l.vxlan()
+	for _, share := range l.Shares() {
+		n, found := byMapped.Find(share.Mapped.Addr())
+		if !found {
+			continue
+		}
+		r := rtnl.Route{Dst: share.Mapped, Dev: l.Device}
+		if vxlan != nil {
+			r.Via = vxlan.NextHop(l.Endpoints[share.Endpoint].Address.Addr(), n.isIPv6())
+		} else if n.isIPv6() {
+			r.Via = wireGuardNextHop
+		}
+		visit(n, r, share.Probe)
+	}
+}
+
+func (l *Link) directNetworks() []Network {
+	return slices.DeleteFunc(slices.Clone(l.Networks), func(n Network) bool { return !l.direct(n) })
+}
+
+// maxSourceRules bounds the routing rules for one device, since the kernel walks the
+// rules one by one for every packet.
+const maxSourceRules = 32
+
+// rules returns the routing rules, those that must come first first.
+func (s *State) rules() []rtnl.Rule {
+	var rules []rtnl.Rule
+	first := rtnl.Rule{Priority: max(s.RulePriority-1, 0), Table: s.standbyTable()}
+	// A VPN that makes its device anew takes our filters with the old one. These rules name
+	// the device, so they stay, and keep the peer from being forwarded under its own
+	// addresses or under those of our pods, even if the ruleset is flushed too.
+	blackhole := func(device string, sources []netip.Prefix) {
+		for _, cidr := range sources {
+			rule := first
+			rule.From, rule.InDevice, rule.Blackhole = cidr, device, true
+			rules = append(rules, rule)
+		}
+	}
+	untranslated := s.untranslatedSources()
+	for _, device := range slices.Sorted(maps.Keys(untranslated)) {
+		if sources := untranslated[device]; len(sources) <= maxSourceRules {
+			blackhole(device, sources)
+		}
+	}
+	for _, l := range s.Links {
+		if l.Kind == peer.Route && l.Device != "" && !l.Foreign.Cluster {
+			blackhole(l.Device, s.Local)
+		}
+		for _, cidr := range s.Local {
+			if path := l.path(cidr.Addr().Is6()); path.Standby {
+				rule := first
+				rule.From, rule.InDevice = cidr, path.Through.Dev
+				rules = append(rules, rule)
+			}
+		}
+	}
+	for _, everywhere := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
+		if s.carries(everywhere.Is6()) {
+			rules = append(rules, rtnl.Rule{Priority: s.RulePriority, From: netip.PrefixFrom(everywhere, 0), Table: s.mappedTable()})
+		}
+	}
+	return rules
+}
+
+func (s *State) carries(v6 bool) bool {
+	return slices.ContainsFunc(s.Links, func(l *Link) bool { return l.Carries(v6) })
+}
+
+// untranslatedSources returns, for each device of route peers, the sources that prove a
+// packet from it to have missed its translation: the peers' own addresses, less those that
+// are also mapped ones or that others on the device may use.
+func (s *State) untranslatedSources() map[string][]netip.Prefix {
+	builders, mapped := map[string]*netipx.IPSetBuilder{}, sync.OnceValue(s.byMapped)
+	for _, l := range s.Links {
+		if l.Foreign.Name == "" || l.Foreign.Shared {
+			continue
+		}
+		for _, n := range l.Networks {
+			if len(mapped().Overlapping(n.Remote)) > 0 {
+				continue
+			}
+			if builders[l.Foreign.Name] == nil {
+				builders[l.Foreign.Name] = &netipx.IPSetBuilder{}
+			}
+			builders[l.Foreign.Name].AddPrefix(n.Remote)
+		}
+	}
+	sources := map[string][]netip.Prefix{}
+	for device, builder := range builders {
+		set, _ := builder.IPSet() // of valid prefixes
+		sources[device] = set.Prefixes()
+	}
+	return sources
+}
+
+// accepts returns what the host's iptables FORWARD chain must let through.
+func (s *State) accepts() []forward.Rule {
+	var rules []forward.Rule
+	if slices.ContainsFunc(s.Links, (*Link).hasTunnel) {
+		rules = append(rules, forward.Rule{In: devicePrefix + "+"}, forward.Rule{Out: devicePrefix + "+"})
+	}
+	for _, l := range s.Links {
+		for _, n := range l.Networks {
+			// A closed network gets none, or they would open the node's own subnets inside it.
+			if !n.Closed && (!l.hasTunnel() || l.redundant()) {
+				rules = append(rules, forward.Rule{Src: n.Mapped}, forward.Rule{Dst: n.Mapped})
+			}
+		}
+	}
+	return rules
+}

@@ -1,0 +1,311 @@
+package remap
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel"
+	"github.com/causeway-cni/causeway/internal/kernel/nft"
+	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// The reasons for which a packet is dropped, which name each link's counters.
+const (
+	DropSpoofed    = "spoofed-source"
+	DropNotExposed = "not-exposed"
+	DropUnlisted   = "unlisted-endpoint"
+	DropNoRoute    = "no-route"
+	DropWrongRoute = "wrong-route"
+	DropNoSource   = "no-local-source"
+	DropNoRuleset  = "ruleset-missing"
+)
+
+func (l *Link) counter(reason string) string { return l.ID + "." + reason }
+
+func (l *Link) count(reason string) nft.Expr { return nft.Count(l.counter(reason)) }
+
+// The base chains. Translation is last on the way out and first on the way in, so conntrack
+// and every other program's rules see mapped addresses only. The NAT chains cost nothing
+// after a connection's first packet.
+var (
+	arrivalHook   = nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: kernel.HookBeforeConntrack}
+	departureHook = nft.Base{Type: nft.Filter, Hook: nft.Output, Priority: kernel.HookBeforeConntrack}
+	guardHook     = nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: kernel.HookAfterConntrack} // before DNAT, so expose is about the address dialled
+	subnetsHook   = nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookBeforeDNAT}
+	unroutedHook  = nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookAfterDNAT}
+	portsHook     = nft.Base{Type: nft.NAT, Hook: nft.Input, Priority: kernel.HookAfterDNAT}
+	sourceHook    = nft.Base{Type: nft.NAT, Hook: nft.Postrouting, Priority: kernel.HookRemapSource}
+	translateHook = nft.Base{Type: nft.Filter, Hook: nft.Postrouting, Priority: kernel.HookLast}
+)
+
+// The chains that all peers share.
+const (
+	chainUntrack     = "untrack"
+	chainErrorSource = "error-source"
+	chainDeliver     = "deliver"
+	chainInbound     = "inbound"
+)
+
+func emptyTables(network string) (inet, netdev nft.Table) {
+	name := "causeway-remap-" + network
+	return nft.Table{Family: nft.Inet, Name: name}, nft.Table{Family: nft.Netdev, Name: name}
+}
+
+// tables returns the ruleset. It does not depend on the order of gateways or
+// endpoints, so a failover changes routes only.
+func (s *State) tables() []nft.Table {
+	inet, netdev := emptyTables(s.Network)
+	if len(s.Links) > 0 {
+		inet.Chains, netdev.Chains = s.inetChains(), s.ingressChains()
+	}
+	return []nft.Table{inet, netdev}
+}
+
+// chains collects the chains of a table.
+type chains struct {
+	list  []nft.Chain
+	named map[string]bool
+}
+
+// add returns the chain's name. It ignores a second chain of that name.
+func (c *chains) add(name string, rules ...nft.Rule) string {
+	if !c.named[name] {
+		c.list, c.named[name] = append(c.list, nft.Chain{Name: name, Rules: rules}), true
+	}
+	return name
+}
+
+// byPrefix says which chain a base chain jumps to for the addresses of each prefix.
+type byPrefix = map[netip.Prefix]string
+
+// ruleset builds the inet table.
+type ruleset struct {
+	*State
+	chains
+
+	closed, guard, untrack, unrouted, source, inbound, egress, fromSubnet, toSubnet byPrefix
+
+	statelessGuards, statefulGuards, tagged map[string]string            // by device
+	vnis                                    map[uint16]map[uint32]string // by port
+}
+
+func (s *State) inetChains() []nft.Chain {
+	r := &ruleset{
+		State: s, chains: chains{named: map[string]bool{}}, vnis: map[uint16]map[uint32]string{},
+		statelessGuards: map[string]string{}, statefulGuards: map[string]string{}, tagged: map[string]string{},
+	}
+	for _, m := range []*byPrefix{&r.closed, &r.guard, &r.untrack, &r.unrouted, &r.source, &r.inbound, &r.egress, &r.fromSubnet, &r.toSubnet} {
+		*m = byPrefix{}
+	}
+	for _, l := range s.Links {
+		r.addNetworks(l)
+		r.addDevice(l)
+	}
+	r.addShared()
+
+	var arrival, departure, guard []nft.Rule
+	if slices.ContainsFunc(s.Links, (*Link).gated) {
+		arrival = append(arrival, nft.Rule{nft.HasPriority(math.MaxUint32, s.gateTag()), nft.SetPacketType(unix.PACKET_HOST), nft.SetPriority(0)})
+	}
+	if len(r.tagged) > 0 {
+		arrival = append(arrival, nft.Rule{nft.HasPriority(kernel.PriorityTagMask, kernel.TagTunnel), nft.Jump(r.add("ticketed", nft.DispatchInDevice(r.tagged)...))})
+	}
+	// Tracking the tunnel's own packets would double the entries for each connection.
+	for _, port := range slices.Sorted(maps.Keys(r.vnis)) {
+		ours := map[uint32]string{}
+		for vni := range r.vnis[port] {
+			ours[vni] = chainUntrack
+		}
+		arrival = append(arrival, nft.Rule{nft.UDPPort(port), nft.DispatchVNI(r.vnis[port])})
+		departure = append(departure, nft.Rule{nft.UDPPort(port), nft.DispatchVNI(ours)})
+	}
+	arrival = slices.Concat(arrival, r.untranslatedRules(), nft.Saddr.Dispatch(r.closed),
+		r.bypass(len(r.statelessGuards) > 0, nft.Daddr), r.bypass(len(r.statelessGuards) > 0, nft.Saddr), nft.DispatchInDevice(r.statelessGuards))
+	if len(r.untrack) > 0 {
+		// A gateway may see one direction of a connection only, or join it midway.
+		// Conntrack calls such packets invalid, and kube-proxy would drop them.
+		invalid := r.add("invalid", append(nft.Saddr.Dispatch(r.untrack), nft.Daddr.Dispatch(r.untrack)...)...)
+		guard = append(guard, nft.Rule{nft.Invalid(), nft.Jump(invalid)})
+	}
+	bases := []nft.Chain{
+		{Name: "arrival", Base: arrivalHook, Rules: arrival},
+		{Name: "guard", Base: guardHook, Rules: slices.Concat(guard, nft.DispatchInDevice(r.statefulGuards), nft.Saddr.Dispatch(r.guard))},
+		{Name: "subnets", Base: subnetsHook, Rules: nft.Saddr.Dispatch(r.fromSubnet)},
+		{Name: "unrouted", Base: unroutedHook, Rules: nft.Daddr.Dispatch(r.unrouted)},
+		{Name: "ports", Base: portsHook, Rules: append(r.redirectedRules(), r.knockRules()...)},
+		{Name: "source", Base: sourceHook, Rules: slices.Concat(nft.Daddr.Dispatch(r.toSubnet), nft.Daddr.Dispatch(r.source), nft.Saddr.Dispatch(r.inbound))},
+		{Name: "translate", Base: translateHook, Rules: append(r.bypass(len(r.egress) > 1, nft.Daddr), nft.Daddr.Dispatch(r.egress)...)},
+		{Name: "departure", Base: departureHook, Rules: departure},
+	}
+	// Even an empty chain on a hook costs every packet something.
+	return append(r.list, slices.DeleteFunc(bases, func(c nft.Chain) bool { return len(c.Rules) == 0 })...)
+}
+
+// bypass accepts, before any lookup, the packets whose field is in localCIDRs. No
+// mapped CIDR overlaps those, and the stateless guards all admit them.
+func (r *ruleset) bypass(when bool, f nft.Field) (rules []nft.Rule) {
+	for _, cidr := range r.Local {
+		if when {
+			rules = append(rules, nft.Rule{f.Quickly(cidr), nft.Accept()})
+		}
+	}
+	return rules
+}
+
+func (r *ruleset) addNetworks(l *Link) {
+	unrouted := r.add(l.ID+"-unrouted", nft.Rule{nft.NoRoute(), l.count(DropNoRoute)}) // the unreachable route drops it
+	source, relay := r.add(l.ID+"-source", r.sourceRules(l)...), r.add(l.ID+"-relay", l.relayRules()...)
+	inbound := chainInbound
+	if l.Device != "" && len(l.Gateways) > 0 && !l.redundant() {
+		inbound = chainDeliver // every reply must come back through this node
+	}
+	for i, n := range l.Networks {
+		r.unrouted[n.Mapped] = unrouted
+		if n.Closed {
+			r.close(l, i)
+			continue
+		}
+		r.watchSubnets(l, n)
+		r.source[n.Mapped], r.inbound[n.Mapped], r.egress[n.Mapped] = source, inbound, relay
+		if l.direct(n) {
+			r.egress[n.Mapped] = r.add(fmt.Sprintf("%s-out%d", l.ID, i), l.egressRules(n, relay)...)
+		}
+		if l.Device != "" && len(l.Gateways) > 0 {
+			r.untrack[n.Mapped] = chainUntrack
+		}
+	}
+}
+
+// addDevice adds the checks on what arrives by a link that this node holds.
+func (r *ruleset) addDevice(l *Link) {
+	if l.Device == "" {
+		return
+	}
+	// A tunnel's guard is found by its device, so it also covers a network that the
+	// device's filter translates while the ruleset is yet to list it, or no longer does.
+	switch guard := r.add(l.ID+"-guard", r.guardRules(l)...); {
+	case l.Kind == peer.Route:
+		for _, n := range l.Networks {
+			r.guard[n.Mapped] = guard
+		}
+	case r.stateless(l):
+		r.statelessGuards[l.Device] = guard
+	default:
+		r.statefulGuards[l.Device] = guard
+	}
+	if l.Kind == peer.VXLAN {
+		r.tagged[l.Device] = r.add(l.ID+"-errors", l.taggedRules()...)
+		if r.vnis[l.Port] == nil {
+			r.vnis[l.Port] = map[uint32]string{}
+		}
+		r.vnis[l.Port][l.VNI] = r.add(l.ID+"-vxlan", r.endpointRules(l)...)
+	}
+}
+
+func (r *ruleset) addShared() {
+	// An ICMP error of ours must come from an address that the peer, and a gateway
+	// on the way, route back to us. NAT chains never see it.
+	var errorSource, deliver []nft.Rule
+	for _, cidr := range r.Local {
+		errorSource = append(errorSource, nft.Rule{nft.Saddr.In(cidr), nft.Return()})
+		deliver = append(deliver, nft.Rule{nft.Daddr.In(cidr), nft.KeepSource(cidr.Addr().Is6())})
+	}
+	for _, own := range r.Sources {
+		errorSource = append(errorSource, nft.Rule{nft.Saddr.Set(own)})
+	}
+	r.add(chainErrorSource, errorSource...)
+	r.add(chainUntrack, nft.Rule{nft.Notrack()})
+	// Our pods see the peer's mapped address. An exposed host outside the cluster
+	// has no route to that, so it sees the node's.
+	r.add(chainDeliver, append(deliver, nft.Rule{nft.Masquerade()})...)
+	// The reply of a Service's backend on another node could leave by another link
+	// and miss the DNAT, so kube-proxy is left to masquerade as it sees fit.
+	r.add(chainInbound, nft.Rule{nft.DNATed(), nft.Return()}, nft.Rule{nft.Jump(chainDeliver)})
+}
+
+// sourceFor returns the address from which the peer sees a connection of from.
+func (s *State) sourceFor(l *Link, from netip.Addr) netip.Addr {
+	switch path := l.path(from.Is6()); {
+	case l.Kind == peer.Route && path.Direct && !path.Through.Via.IsValid():
+		return path.SNAT
+	case prefix.AnyContains(s.Local, from):
+		return from
+	}
+	return prefix.OfFamily(s.Sources, from.Is6())
+}
+
+// sourceRules settle the source of a new connection to the peer; see sourceFor.
+func (r *ruleset) sourceRules(l *Link) []nft.Rule {
+	var rules []nft.Rule
+	for _, v6 := range families {
+		if !l.Carries(v6) {
+			continue
+		}
+		if headers := map[bool]int{false: 40, true: 60}[v6]; l.MTU > headers {
+			rules = append(rules, nft.Rule{nft.IPv(v6), nft.TCPSyn(), nft.ClampMSS(uint16(l.mtuFor(v6) - headers))})
+		}
+		if path := l.path(v6); l.Kind == peer.Route && path.Direct {
+			rules = append(rules, nft.Rule{nft.OutDevice(l.Device), nft.SNAT(path.SNAT)})
+		}
+		for _, cidr := range r.Local {
+			if cidr.Addr().Is6() == v6 {
+				rules = append(rules, nft.Rule{nft.Saddr.In(cidr), nft.KeepSource(v6)})
+			}
+		}
+		if own := prefix.OfFamily(r.Sources, v6); own.IsValid() {
+			rules = append(rules, nft.Rule{nft.SNAT(own)})
+		}
+	}
+	return append(rules, nft.Rule{l.count(DropNoSource), nft.Drop()})
+}
+
+// pastFence tags a packet so that the fence filter of the link's device lets it leave.
+func pastFence() nft.Expr { return nft.SetPriorityBits(kernel.PriorityTagMask, kernel.TagOutbound) }
+
+// egressRules translate a packet that leaves by the link.
+func (l *Link) egressRules(n Network, relay string) []nft.Rule {
+	rules := []nft.Rule{{nft.NotOutDevice(l.Device), nft.Jump(relay)}}
+	icmp := nft.Rule{nft.ICMPError(n.isIPv6()), translate(nft.QuotedSaddr, n.Mapped, n.Remote)}
+	if l.Kind == peer.Route {
+		for _, hop := range l.path(n.isIPv6()).Relays { // its device may also lead to another gateway
+			rules = append(rules, nft.Rule{nft.NextHop(hop.Via), nft.Jump(relay)})
+		}
+	} else { // towards a route peer, conntrack gives the error the snat address
+		icmp = append(icmp, nft.Jump(chainErrorSource))
+	}
+	if l.Kind == peer.VXLAN { // whose egress filter translates
+		return append(rules, icmp)
+	}
+	return append(rules, icmp, nft.Rule{translate(nft.Daddr, n.Mapped, n.Remote), pastFence(), nft.Accept()})
+}
+
+func translate(f nft.Field, from, to netip.Prefix) nft.Expr {
+	if from == to {
+		return nft.Expr{}
+	}
+	return f.Translate(to)
+}
+
+// relayRules let a packet that does not leave by the link go to a gateway only.
+func (l *Link) relayRules() []nft.Rule {
+	var rules []nft.Rule
+	var tag nft.Expr
+	if l.Kind == peer.Route && l.Device != "" { // the way to the gateway may lead over the same device
+		tag = pastFence()
+	}
+	for _, v6 := range families {
+		for i, hop := range l.path(v6).Relays {
+			if i == 0 {
+				rules = append(rules, nft.Rule{nft.IPv(v6), nft.ICMPError(v6), nft.Jump(chainErrorSource)})
+			}
+			rules = append(rules, nft.Rule{nft.NextHop(hop.Via), tag, nft.Accept()})
+		}
+	}
+	return append(rules, nft.Rule{l.count(DropWrongRoute), nft.Drop()})
+}
