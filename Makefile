@@ -83,7 +83,8 @@ bench: build test-tools
 		scripts/as-root bin/test/bench $(if $(SUITES),-suites $(SUITES))
 
 soak: build test-tools
-	scripts/install-packages iproute2 iptables nftables
+	scripts/install-packages conntrack iproute2 iptables nftables wireguard-go
+	cd e2e && $(GOTEST) -timeout 1h ./random -seed 0 -sequences 150
 	cd e2e && $(GOTEST) -v -timeout 1h ./soak -duration 10m
 	cd e2e && $(GOTEST) -timeout 1h ./fault -kills 10000
 
