@@ -114,8 +114,7 @@ var thisNetwork, limitedBroadcast = netip.MustParsePrefix("0.0.0.0/8"), netip.Mu
 // watchSubnets drops new connections to and from a subnet that the node gains inside n.
 // Until the next Reconcile closes n, our table would route that subnet to the peer.
 func (r *ruleset) watchSubnets(l *Link, n Network) {
-	// A route peer's device may have the peer's own subnet; see also wireGuardNextHop.
-	onLink := l.Kind == peer.Route && (!n.translated() || n.isIPv6() && !l.Via.IsValid())
+	onLink := l.Kind == peer.Route && !n.translated() // its device may have the peer's own subnet
 	if onLink || n.Mapped.Overlaps(thisNetwork) || n.Mapped.Contains(limitedBroadcast) {
 		return
 	}

@@ -74,6 +74,7 @@ func (s *State) routes() routes {
 			add(&all.toPeers, n, r)
 		})
 	}
+	all.toPeers = append(firstAddressRoutes(all.toPeers), all.toPeers...)
 	return all
 }
 
@@ -99,10 +100,21 @@ func (s *State) ownRoutes(n Network) (routes []rtnl.Route) {
 	return routes
 }
 
-// wireGuardNextHop gives IPv6 routes into WireGuard a gateway, which the device ignores.
-// Without one the kernel takes a prefix's first address for the anycast address of a subnet
-// of its own, and so would nft.Field.IfInOwnSubnet.
-var wireGuardNextHop = netip.MustParseAddr("fe80::1")
+// firstAddressRoutes repeats each IPv6 route for its first address alone. Without that, the
+// kernel tells nftables that this address is the anycast address of a subnet of the node,
+// and watchSubnets would drop the peer's traffic.
+func firstAddressRoutes(routes []plannedRoute) (hostRoutes []plannedRoute) {
+	longestFirst := slices.SortedStableFunc(slices.Values(routes), func(a, b plannedRoute) int { return b.Dst.Bits() - a.Dst.Bits() })
+	seen := rtnl.RouteIndex{}
+	for _, r := range longestFirst {
+		wasHostRoute := r.Dst.IsSingleIP()
+		r.Dst = prefix.Single(r.Dst.Addr())
+		if r.Dst.Addr().Is6() && seen.Add(r.Route) && !wasHostRoute {
+			hostRoutes = append(hostRoutes, r)
+		}
+	}
+	return hostRoutes
+}
 
 // eachDirectRoute visits the routes into the node's own link, and says of each whether it
 // is for a probe address.
@@ -126,8 +138,6 @@ func (l *Link) eachDirectRoute(visit func(n Network, r rtnl.Route, probe bool)) 
 		r := rtnl.Route{Dst: share.Mapped, Dev: l.Device}
 		if vxlan != nil {
 			r.Via = vxlan.NextHop(l.Endpoints[share.Endpoint].Address.Addr(), n.isIPv6())
-		} else if n.isIPv6() {
-			r.Via = wireGuardNextHop
 		}
 		visit(n, r, share.Probe)
 	}
