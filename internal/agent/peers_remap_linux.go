@@ -44,7 +44,7 @@ func (l *peersLoop) converge() (s *appliedState, repaired []string, err error) {
 
 func appliedStateOf(result remap.Result) *appliedState {
 	s := &appliedState{sources: result.State.Sources, devices: map[string]string{}, faults: map[string]error{}}
-	for _, f := range result.LeftOut {
+	for _, f := range result.Withheld {
 		s.faults[f.Peer] = closedFault{f}
 	}
 	for _, link := range result.State.Links {

@@ -45,7 +45,7 @@ func (n *node) choose() (*target, error) {
 				t.superseded = true
 				return t, err
 			}
-		case trusting && id == n.stamp.Rejected && n.PeersFile != "":
+		case trusting && id == n.stamp.Rejected:
 			refusal = fmt.Errorf("%s: correct that, and run causeway apply", n.stamp.Rejection)
 		}
 	}
@@ -72,8 +72,8 @@ func (n *node) readSettings() (Settings, error) {
 	return n.Config.Settings()
 }
 
-// retryInterval keeps a lenient caller, which calls again at each change in the kernel, from
-// being woken for ever by its own attempts to make a device.
+// retryInterval is how long a lenient caller waits before it tries again what the kernel has
+// refused. The agent calls at each change in the kernel, and a failed try is such a change.
 const retryInterval = 5 * time.Second
 
 // compile returns a target even with an error. A pass that may write tries again what
@@ -91,9 +91,9 @@ func (n *node) compile(s Settings, id uint64) (*target, error) {
 	return t, nil
 }
 
-// admit is compile for settings that may be new. It refuses them for a conflict that they
-// bring, but not for one that the host has brought on the accepted settings too. If lenient,
-// it only leaves out the peers whose CIDRs are another network's.
+// admit is compile for settings that may be new. It refuses them for a conflict with the host,
+// unless the accepted settings have the same conflict. If lenient it refuses nothing, but a
+// peer that asks for another network's CIDR stays as it was accepted.
 func (n *node) admit(s Settings, lenient bool) (*target, error) {
 	if id := digest(s); id == n.stamp.Settings {
 		return n.compile(s, id)
@@ -107,21 +107,52 @@ func (n *node) admit(s Settings, lenient bool) (*target, error) {
 	if err != nil {
 		return &target{}, err
 	}
-	taken := overlaps(s, mapped, "%s, which another network on this node maps: choose another CIDR, or run causeway apply --remove for that network")
+	taken := overlaps(s, mapped, takenCIDR)
 	if len(taken) > 0 && !lenient {
 		return &target{}, taken[0].Refusal()
 	}
-	for _, fault := range taken {
-		if i := slices.IndexFunc(s.Peers, func(p peer.Peer) bool { return p.Name == fault.Peer }); i >= 0 {
-			s.Specs, s.Peers = slices.Delete(slices.Clone(s.Specs), i, i+1), slices.Delete(slices.Clone(s.Peers), i, i+1)
+	if len(taken) > 0 {
+		accepted, _ := n.accepted()
+		if s, err = s.reverting(taken, accepted.without(overlaps(accepted, mapped, takenCIDR))); err != nil {
+			return &target{}, err
 		}
 	}
 	t, err := n.compile(s, digest(s))
-	t.LeftOut = taken
+	t.Withheld = taken
 	if err != nil || lenient {
 		return t, err
 	}
 	return t, n.refuseNewConflicts(t.State, append(podSubnets, n.PodSubnets...))
+}
+
+const takenCIDR = "%s, which another network on this node maps: choose another CIDR, or run causeway apply --remove for that network"
+
+// without returns s less the peers that have one of faults.
+func (s Settings) without(faults []Fault) Settings {
+	faulty := map[string]bool{}
+	for _, f := range faults {
+		faulty[f.Peer] = true
+	}
+	specs, peers := s.Specs, s.Peers
+	s.Specs, s.Peers = nil, nil
+	for i, p := range peers {
+		if !faulty[p.Name] {
+			s.Specs, s.Peers = append(s.Specs, specs[i]), append(s.Peers, p)
+		}
+	}
+	return s
+}
+
+// reverting returns s with each peer that has one of faults as it is in earlier, or
+// without that peer if earlier lacks it.
+func (s Settings) reverting(faults []Fault, earlier Settings) (Settings, error) {
+	specs := s.without(faults).Specs
+	for i, p := range earlier.Peers {
+		if slices.ContainsFunc(faults, func(f Fault) bool { return f.Peer == p.Name }) {
+			specs = append(specs, earlier.Specs[i])
+		}
+	}
+	return NewSettings(s.Network, s.Local, specs)
 }
 
 // otherNetworks returns the CIDRs that the node's other networks map, and the subnets that
@@ -221,8 +252,7 @@ func (n *node) causedByChange(accepted, s Settings) func(Fault) bool {
 		return s.Specs[max(i, 0) : i+1]
 	}
 	return func(f Fault) bool {
-		failedBefore := slices.ContainsFunc(n.stamp.Failures, func(old Fault) bool { return old.Peer == f.Peer && old.Mapped == f.Mapped })
-		return !failedBefore && !reflect.DeepEqual(specOf(s, f.Peer), specOf(accepted, f.Peer))
+		return !f.isAmong(n.stamp.Failures) && !reflect.DeepEqual(specOf(s, f.Peer), specOf(accepted, f.Peer))
 	}
 }
 

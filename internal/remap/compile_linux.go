@@ -68,7 +68,7 @@ func (c *compiler) precede(rule rtnl.ForeignRule) {
 		return
 	}
 	for _, l := range c.Links {
-		l.fault("", "another program's routing rule has priority 0, so none of ours can come before it: see ip rule, and give it a priority above %d", kernel.RuleMapped)
+		l.fault("ip rule", "another program's rule has priority 0, so none of ours can come before it: give it a priority above %d", kernel.RuleMapped)
 	}
 }
 
@@ -109,7 +109,7 @@ func (c *compiler) placeTunnel(l *Link) {
 	l.Key, l.PublicKey = t.Key, t.PublicKey
 	if t.KeyError != nil {
 		l.conflict("wireguard.privateKeyFile", "%v: write the output of `wg genkey` to it", t.KeyError)
-		if t.PublicKey == [32]byte{} { // or else a device is running, and keeps the key that it has
+		if deviceHasKey := t.PublicKey != [32]byte{}; !deviceHasKey {
 			return
 		}
 	}
@@ -162,7 +162,7 @@ func (c *compiler) chooseGateway(l *Link, v6 bool) {
 		}
 	}
 	slices.SortFunc(path.Relays, func(a, b primary.Hop) int { return a.Via.Compare(b.Via) })
-	if !chosen && len(l.Faults) == 0 {
+	if explained := c.facts.isGateway(l.Peer) && len(l.Faults) > 0; !chosen && !explained {
 		l.fault("gateways", "none of %v is on a subnet or overlay of this node that carries %s: list an address of that family for each gateway", l.Gateways, familyName(v6))
 	}
 }

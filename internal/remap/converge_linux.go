@@ -16,8 +16,8 @@ import (
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
-// Options say how Converge goes about it. The zero Options are those of an ADD, which
-// makes a few lookups if nothing has changed, beside other ADDs.
+// Options say how Converge goes about it. The zero Options are those of an ADD: if nothing
+// has changed it makes a few lookups, and does not hold up other ADDs.
 type Options struct {
 	// DryRun compares everything, and changes nothing.
 	DryRun bool
@@ -40,8 +40,9 @@ type Result struct {
 	State *State
 	// Refused says why the config's peers are not in force. State then has the last good ones.
 	Refused error
-	// LeftOut are the faults of peers that State lacks, since another network has their CIDRs.
-	LeftOut []Fault
+	// Withheld are the faults of peers that ask for another network's CIDRs. State has such
+	// a peer as it was last accepted, if it ever was.
+	Withheld []Fault
 
 	Drift      []string // how the kernel differed from State, less what is Unrepaired
 	Unrepaired []string
@@ -50,7 +51,7 @@ type Result struct {
 // Faults lists what the node still cannot do, and why.
 func (r Result) Faults() (faults []string) {
 	if r.State != nil {
-		for _, f := range slices.Concat(r.State.Faults(), r.LeftOut) {
+		for _, f := range slices.Concat(r.State.Faults(), r.Withheld) {
 			faults = append(faults, f.Refusal().Error())
 		}
 	}
@@ -148,12 +149,15 @@ func (n *node) change(result *Result) error {
 	if refusal == nil {
 		return n.finish(t, 0)
 	}
-	if !hasAccepted || digest(accepted) == t.settingsDigest {
+	// A lenient caller tries again by itself, and must not be put back on a dead gateway.
+	if n.Lenient || !hasAccepted || digest(accepted) == t.settingsDigest {
 		t.Drift = nil
 		return refusal
 	}
-	// The kernel has refused new settings midway, so those that worked go back.
-	n.stamp.Rejected, n.stamp.Rejection = t.settingsDigest, refusal.Error()
+	// The new settings have failed midway, so those that worked go back.
+	if _, byKernel := errors.AsType[Fault](refusal); byKernel { // any other error may be a passing one
+		n.stamp.Rejected, n.stamp.Rejection = t.settingsDigest, refusal.Error()
+	}
 	previous = t.State.Settings
 	if t, err = n.admit(accepted, true); err == nil {
 		t.Refused = fmt.Errorf("%w; the earlier peers are back in force", refusal)
@@ -169,8 +173,9 @@ func (n *node) change(result *Result) error {
 	return n.finish(t, 0)
 }
 
-// enforce makes the kernel and the running pods match t. A link or network that the kernel
-// refuses is closed, unless the change from accepted is to blame and may be refused.
+// enforce makes the kernel and the running pods match t. It closes a link or network that the
+// kernel refuses. If that is one whose config differs from accepted, and the caller is not
+// lenient, it returns the Fault instead.
 func (n *node) enforce(t *target, previous, accepted Settings) error {
 	if err := rundir.Remove(n.path("stamp")); err != nil {
 		return err
@@ -185,7 +190,7 @@ func (n *node) enforce(t *target, previous, accepted Settings) error {
 			break
 		}
 		failures, partial := errors.AsType[Failures](err)
-		if !partial {
+		if alreadyClosed := partial && failures[0].isAmong(t.facts.Failures); !partial || alreadyClosed {
 			return err
 		}
 		failures = explainFailures(n.conn, t.State, failures)
@@ -195,13 +200,13 @@ func (n *node) enforce(t *target, previous, accepted Settings) error {
 		t.facts.Failures, t.failed = append(t.facts.Failures, failures...), time.Now()
 		t.State = Compile(t.State.Settings, t.facts)
 	}
+	if slices.ContainsFunc(t.facts.Failures, func(f Fault) bool { return f.Mapped.IsValid() }) && t.digest() == n.stamp.State {
+		rec.Found = nil // a network was opened for another try and closed again, which is no repair
+	}
 	t.Unrepaired = n.syncPods(t.State, rec)
 	t.Drift = rec.Found
 	if err := writeRecord(n.path("applied.json"), t.State.Settings); err != nil {
 		return err
-	}
-	if t.Refused == nil && !t.superseded && !n.Provisional {
-		n.keepAsLastGood(t.State.Settings)
 	}
 	if n.Thorough && len(t.Drift) > 0 {
 		return n.verify(t)
@@ -237,6 +242,10 @@ func (n *node) finish(t *target, generation uint32) (err error) {
 		if n.stamp.Settings != next.Settings {
 			next.Superseded = append(next.Superseded, n.stamp.Settings)
 		}
+	}
+	changed := generation == 0 || len(n.stamp.Superseded) > 0
+	if changed && t.Refused == nil && !t.superseded && !n.Provisional {
+		n.keepAsLastGood(t.State.Settings)
 	}
 	if generation != 0 && reflect.DeepEqual(next, n.stamp) {
 		return err

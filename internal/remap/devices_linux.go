@@ -101,7 +101,8 @@ func (s *State) guestFilters(links []*Link) tc.Filters {
 	var fenced []netip.Prefix
 	for _, l := range links {
 		for _, n := range l.Networks {
-			if !l.Foreign.Shared || !foreign.Cluster { // or a flush would cut off our own pods
+			// A gate on addresses that our own pods use here would cut those off at a flush.
+			if !l.Foreign.Shared || !foreign.Cluster {
 				gated = append(gated, n.Remote)
 			}
 			if n.translated() && len(n.Subnets) == 0 {

@@ -108,7 +108,7 @@ func (r *ruleset) close(l *Link, i int) {
 	r.egress[n.Mapped] = r.add(name+"-out", append(out, nft.Rule{l.count(DropWrongRoute), nft.Drop()})...)
 }
 
-// The kernel takes every address of the first for a broadcast address, and the last of the second.
+// The kernel calls these addresses broadcast on any host, so they would pass for a subnet's.
 var thisNetwork, limitedBroadcast = netip.MustParsePrefix("0.0.0.0/8"), netip.MustParseAddr("255.255.255.255")
 
 // watchSubnets drops new connections to and from a subnet that the node gains inside n.

@@ -68,7 +68,7 @@ func (l *Link) addAdmissions(c *chains) (sources byPrefix, icmp []nft.Rule) {
 			for _, steps := range errorRules(n) {
 				icmp = append(icmp, slices.Concat(nft.Rule{forUs}, steps, nft.Rule{nft.Accept()}))
 			}
-		case !l.Foreign.Shared && n.translated(): // the inet table refuses the others, and spares the node's own subnets
+		case !l.Foreign.Shared && n.translated(): // an untranslated network is left to ruleset.close
 			sources[n.Remote] = c.add(l.ID+"-spoofed", l.spoofed())
 		}
 	}

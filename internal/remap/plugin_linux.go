@@ -114,8 +114,8 @@ func (c *call) record() error {
 }
 
 // Check is the CNI verb CHECK. It compares the kernel with the settings last applied, not
-// with a peers file that may have been edited since. A closed network does not fail it,
-// since CRI-O checks every pod before it starts.
+// with a peers file that may have been edited since. A network that the last pass has
+// closed does not fail it, since CRI-O checks every pod before it starts.
 func Check(args *skel.CmdArgs) error {
 	c, err := newCall(args)
 	if err != nil {

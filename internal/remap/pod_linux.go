@@ -206,6 +206,7 @@ func (n *node) attachments(local []netip.Prefix) (all []attachment, err error) {
 
 func findPods(conn *rtnl.Conn, local []netip.Prefix) (found []attachment, err error) {
 	pods, err := primary.Pods(conn)
+	inNamespace := map[string]int{}
 	for _, p := range pods {
 		a := attachment{NetNS: p.NetNS, IfName: p.IfName}
 		for _, addr := range p.Addrs {
@@ -215,9 +216,21 @@ func findPods(conn *rtnl.Conn, local []netip.Prefix) (found []attachment, err er
 		}
 		if len(a.Addresses) > 0 {
 			found = append(found, a)
+			inNamespace[a.NetNS]++
 		}
 	}
-	return found, err
+	// Of a pod's several interfaces, only our routes can tell which is this network's.
+	return slices.DeleteFunc(found, func(a attachment) bool { return inNamespace[a.NetNS] > 1 && !a.hasOurRoutes() }), err
+}
+
+func (a attachment) hasOurRoutes() bool {
+	p, err := a.open()
+	if err != nil {
+		return false
+	}
+	defer p.conn.Close()
+	routes, _ := p.liveRoutes() // a pod that cannot be read cannot be repaired either
+	return len(routes) > 0
 }
 
 // sync passes over a pod that has gone, also if its path is by now another pod's.
@@ -230,7 +243,7 @@ func (a attachment) sync(s *State, rec *drift.Reconciler) error {
 	if err = p.findGateways(); err == nil && p.hasAddresses() {
 		err = p.ensure(rec, p.routes(s))
 	}
-	if err != nil && p.hasAddresses() { // or else it has gone meanwhile
+	if stillThere := err != nil && p.hasAddresses(); stillThere {
 		return err
 	}
 	return nil

@@ -241,8 +241,8 @@ func (p *pass) syncGuestFilters() error {
 	return nil
 }
 
-// syncAccepts may repair even on a dry run if it must start no process, since package
-// forward has no cheaper way to tell that something is amiss.
+// syncAccepts is the one step that can write on a dry run. With NoProcess it leaves both the
+// check and the repair to forward.Ensure, which is safe under the shared lock.
 func (p *pass) syncAccepts() error {
 	owner, rules := "remap-"+p.Network, p.accepts()
 	if p.NoProcess {

@@ -151,7 +151,7 @@ func (l *Link) directNetworks() []Network {
 // rules one by one for every packet.
 const maxSourceRules = 32
 
-// rules returns the routing rules, those that must come first first.
+// rules returns the routing rules, in the order in which they are to be added.
 func (s *State) rules() []rtnl.Rule {
 	var rules []rtnl.Rule
 	first := rtnl.Rule{Priority: max(s.RulePriority-1, 0), Table: s.standbyTable()}
@@ -196,26 +196,30 @@ func (s *State) carries(v6 bool) bool {
 }
 
 // untranslatedSources returns, for each device of route peers, the sources that prove a
-// packet from it to have missed its translation: the peers' own addresses, less those that
-// are also mapped ones or that others on the device may use.
+// packet from it to have missed its translation: the peers' remote CIDRs, less what is also
+// mapped or what others on the device may use.
 func (s *State) untranslatedSources() map[string][]netip.Prefix {
 	builders, mapped := map[string]*netipx.IPSetBuilder{}, sync.OnceValue(s.byMapped)
+	alsoMapped := map[string][]netip.Prefix{}
 	for _, l := range s.Links {
 		if l.Foreign.Name == "" || l.Foreign.Shared {
 			continue
 		}
 		for _, n := range l.Networks {
-			if len(mapped().Overlapping(n.Remote)) > 0 {
-				continue
-			}
 			if builders[l.Foreign.Name] == nil {
 				builders[l.Foreign.Name] = &netipx.IPSetBuilder{}
 			}
 			builders[l.Foreign.Name].AddPrefix(n.Remote)
+			for _, overlapping := range mapped().Overlapping(n.Remote) {
+				alsoMapped[l.Foreign.Name] = append(alsoMapped[l.Foreign.Name], overlapping.Mapped)
+			}
 		}
 	}
 	sources := map[string][]netip.Prefix{}
 	for device, builder := range builders {
+		for _, cidr := range alsoMapped[device] {
+			builder.RemovePrefix(cidr)
+		}
 		set, _ := builder.IPSet() // of valid prefixes
 		sources[device] = set.Prefixes()
 	}

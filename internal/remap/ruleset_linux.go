@@ -140,11 +140,18 @@ func (s *State) inetChains() []nft.Chain {
 		{Name: "unrouted", Base: unroutedHook, Rules: nft.Daddr.Dispatch(r.unrouted)},
 		{Name: "ports", Base: portsHook, Rules: append(r.redirectedRules(), r.knockRules()...)},
 		{Name: "source", Base: sourceHook, Rules: slices.Concat(nft.Daddr.Dispatch(r.toSubnet), nft.Daddr.Dispatch(r.source), nft.Saddr.Dispatch(r.inbound))},
-		{Name: "translate", Base: translateHook, Rules: append(r.bypass(len(r.egress) > 1, nft.Daddr), nft.Daddr.Dispatch(r.egress)...)},
+		{Name: "translate", Base: translateHook, Rules: r.translateRules()},
 		{Name: "departure", Base: departureHook, Rules: departure},
 	}
 	// Even an empty chain on a hook costs every packet something.
 	return append(r.list, slices.DeleteFunc(bases, func(c nft.Chain) bool { return len(c.Rules) == 0 })...)
+}
+
+// translateRules leave alone what another network's table has translated, since one
+// network's remote CIDR may be another's mapped one.
+func (r *ruleset) translateRules() []nft.Rule {
+	translated := nft.Rule{nft.HasPriority(kernel.PriorityTagMask, kernel.TagOutbound), nft.Accept()}
+	return slices.Concat(r.bypass(len(r.egress) > 1, nft.Daddr), []nft.Rule{translated}, nft.Daddr.Dispatch(r.egress))
 }
 
 // bypass accepts, before any lookup, the packets whose field is in localCIDRs. No

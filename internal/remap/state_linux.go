@@ -3,6 +3,7 @@ package remap
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
@@ -94,6 +95,11 @@ func (f Fault) Refusal() error {
 		return cnierr.Config("peer %q: %w", f.Peer, f)
 	}
 	return fmt.Errorf("peer %q: %w", f.Peer, f)
+}
+
+// isAmong reports whether one of faults is about the same link or network as f.
+func (f Fault) isAmong(faults []Fault) bool {
+	return slices.ContainsFunc(faults, func(other Fault) bool { return other.Peer == f.Peer && other.Mapped == f.Mapped })
 }
 
 // Faults returns those of all links.

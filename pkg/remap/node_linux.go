@@ -59,7 +59,7 @@ type Outcome struct {
 func (c *Config) Ensure() (Outcome, error) {
 	result, err := (*engine.Config)(c).Converge(engine.Options{Lenient: true})
 	out := Outcome{Drift: result.Drift, Faults: map[string]error{}, Devices: map[string]string{}}
-	for _, f := range result.LeftOut {
+	for _, f := range result.Withheld {
 		out.Faults[f.Peer] = f
 	}
 	if result.State != nil {
@@ -94,7 +94,7 @@ func (c *Config) Admit(specs []peer.Spec) (map[string]error, error) {
 		return nil, err
 	}
 	refused := map[string]error{}
-	for _, f := range slices.Concat(result.State.Faults(), result.LeftOut) {
+	for _, f := range slices.Concat(result.State.Faults(), result.Withheld) {
 		if refusedByKernel := f.Key == ""; f.Conflict || refusedByKernel {
 			refused[f.Peer] = f.Refusal()
 		}
