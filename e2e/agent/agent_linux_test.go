@@ -229,7 +229,8 @@ func (w *world) testRepair(t *testing.T) {
 		"iptables -F FORWARD",
 		"ip link del cwnodes",
 		"ip link del $(ip -br link | grep -o '^cwpwest[a-z0-9]*')",
-		"ip route flush proto 202; ip -6 route flush proto 202",
+		"ip route flush table all proto 202; ip -6 route flush table all proto 202",
+		"ip rule delete priority 50",
 		"sysctl -w net.ipv4.ip_forward=0",
 		"nft flush ruleset",
 	} {

@@ -134,7 +134,7 @@ func repair(w *world) {
 	const (
 		eachTable   = `tables=$(nft list tables | grep causeway); echo "$tables" | sed "s/^/$1 /" | nft -f -`
 		eachVXLAN   = `links=$(ip -brief link show type vxlan | grep -o '^[^ @]*'); for l in $links; do ip link delete $l; done`
-		deleteRoute = `ip route delete "$1"`
+		deleteRoute = `route=$(ip route show table all "$1" type unicast | head -1); ip route delete $route`
 	)
 	east, west := w.east, w.west
 	crossing := w.crossing()

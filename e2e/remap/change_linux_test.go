@@ -283,19 +283,15 @@ func TestAddAndCheckSucceedWhileThePeersChange(t *testing.T) {
 	p.talks()
 }
 
-func TestAPeerMovesBetweenFiltersAndRulesAsItsNetworksChange(t *testing.T) {
+func TestAStreamSurvivesItsPeerGainingAndLosingManyNetworks(t *testing.T) {
 	p := newPair(t).start()
 	stream := openStream(t, p.client.Host, web(serverMapped))
 	large := p.toB
-	large.Networks = append(tooManyForFilters(), large.Networks...)
+	large.Networks = append(manyNetworks(), large.Networks...)
 	for _, spec := range []peer.Spec{large, p.toB} {
 		p.a.apply(spec)
 		stream.flows()
 		p.talks()
-		filters, rules := p.a.Run("tc", "filter", "show", "dev", p.a.peer("b").Device, "egress"), p.a.Run("nft", "list", "tables", "netdev")
-		if byRules := len(spec.Networks) > 64; (filters == "") != byRules || (rules != "") != byRules {
-			t.Errorf("with %d networks, the filters are %q and the tables %q", len(spec.Networks), filters, rules)
-		}
 	}
 	p.a.apply(large)
 	p.a.expectSteady(p.client)

@@ -14,7 +14,7 @@ import (
 func TestMappedTrafficNeverFollowsTheDefaultRoute(t *testing.T) {
 	for name, c := range map[string]struct{ damage, counter string }{
 		"link deleted":                  {`ip link delete $1`, remap.DropNoRoute},
-		"routes flushed":                {`ip route flush proto 202; ip -6 route flush proto 202`, remap.DropWrongRoute},
+		"routes flushed":                {`ip route flush table all proto 202; ip -6 route flush table all proto 202`, remap.DropWrongRoute},
 		"ruleset flushed":               {`nft flush ruleset`, ""},
 		"link deleted, ruleset flushed": {`ip link delete $1; nft flush ruleset`, ""},
 	} {
@@ -70,13 +70,11 @@ func TestAPeerReachesOnlyWhatIsExposed(t *testing.T) {
 
 func TestAPeerCannotPassAsAPodOrAsAnotherPeer(t *testing.T) {
 	t.Parallel()
-	t.Run("filters", func(t *testing.T) { testImpostors(t, nil, `tc qdisc delete dev $1 clsact`) })
-	t.Run("rules", func(t *testing.T) {
-		testImpostors(t, tooManyForFilters(), `nft delete table netdev causeway-remap-causeway`)
-	})
+	t.Run("few networks", func(t *testing.T) { testImpostors(t, nil) })
+	t.Run("many networks", func(t *testing.T) { testImpostors(t, manyNetworks()) })
 }
 
-func testImpostors(t *testing.T, more []peer.NetworkSpec, removeTranslation string) {
+func testImpostors(t *testing.T, more []peer.NetworkSpec) {
 	p := newPair(t)
 	p.toB.Networks = append(networks("10.127.72.0/24", "10.71.8.0/24", "fd00:127:0:4f02::/64", "fd00:71:0:1702::/64", "10.9.0.0/16", ""), more...)
 	p.start()
@@ -104,7 +102,7 @@ func testImpostors(t *testing.T, more []peer.NetworkSpec, removeTranslation stri
 
 	// A peer learns the device's MAC from our frames.
 	ownMAC := strings.TrimSpace(p.a.ReadFile("/sys/class/net/" + dev + "/address"))
-	for _, damage := range []string{"nft delete table inet causeway-remap-causeway", removeTranslation, "nft flush ruleset"} {
+	for _, damage := range []string{"nft delete table inet causeway-remap-causeway", "tc qdisc delete dev $1 clsact", "nft flush ruleset"} {
 		p.a.apply(p.toB, other)
 		send(p.b.Host, 7001, ownMAC, serverAddr)
 		in.expect(serverAddr, serverMapped)

@@ -184,8 +184,8 @@ func networks(cidrs ...string) (specs []peer.NetworkSpec) {
 	return specs
 }
 
-// tooManyForFilters returns networks that leave a VXLAN peer's translation to nftables.
-func tooManyForFilters() (specs []peer.NetworkSpec) {
+// manyNetworks returns so many networks that a VXLAN peer's filters look them up in a map.
+func manyNetworks() (specs []peer.NetworkSpec) {
 	for i := range 64 {
 		specs = append(specs, networks(fmt.Sprintf("10.200.%d.0/24", i), fmt.Sprintf("10.201.%d.0/24", i))...)
 	}
@@ -283,9 +283,10 @@ func (n *node) expectSteady(pod *lab.Pod) {
 	if err := n.network.Check(pod); err != nil {
 		n.t.Error(err)
 	}
-	const written = `stat -c %y /run/causeway/*/remap/*/applied.json` // by every full pass
-	before := n.Sh(written)
-	if n.network.MustDel(n.pod("steady")); n.Sh(written) != before {
+	n.network.MustDel(n.pod("steady"))
+	const leftByAFullPass = `"Generation":0`
+	stamp := n.Sh(`cat /run/causeway/*/remap/*/stamp`)
+	if mustContain(n.t, "the stamp", stamp, `"Generation":`); strings.Contains(stamp, leftByAFullPass) {
 		n.t.Errorf("an ADD on %s applied the plan again: %s", n.Name, n.Sh(`cat /run/causeway/plugins.log || true`))
 	}
 }

@@ -2,6 +2,8 @@ package remap_test
 
 import (
 	"testing"
+
+	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
 func TestApplyWithABrokenFileRepairsTheLastGoodPeersAndTheMasquerade(t *testing.T) {
@@ -40,4 +42,21 @@ func TestAGatewayWithNoPodServesItsLastGoodPeersAfterAReboot(t *testing.T) {
 	}
 	g.client.Expect("tcp", web(serverMapped), "server", clientMapped)
 	g.server.Expect("tcp", web(clientMapped6), "client", serverMapped6)
+}
+
+func TestPeersThatAdmitPutInForceBecomeTheLastGoodOnceTheFileHasThem(t *testing.T) {
+	p := newPair(t).start()
+	p.toB.Networks[0].Mapped = "10.73.0.0/18"
+	config := p.a.config()
+	p.a.Must(func() error {
+		_, err := config.Admit([]peer.Spec{p.toB})
+		return err
+	})
+	p.a.write(p.toB)
+	p.a.ensure()
+
+	p.a.WriteFile(peersFile, "{")
+	p.a.loseStateAsInAReboot()
+	p.a.tryApply()
+	p.client.Expect("tcp", "10.73.8.225:80", "server", clientMapped)
 }

@@ -30,10 +30,10 @@ func carries(t *testing.T, from *lab.Host, to *lab.Pod, mapped, source string) {
 }
 
 // discoversMTU narrows the last hop before a pod, and checks that the sender
-// learns of it and then gets through. The narrow hop stays.
+// learns of it and then gets through. The narrow hop stays, as a route that apply leaves alone.
 func discoversMTU(t *testing.T, from *lab.Host, to *lab.Pod, addr, mapped, source string) {
 	t.Helper()
-	to.Node.Sh(`dev=$(ip route get $1 | grep -o 'dev [^ ]*'); ip route replace $1 $dev mtu lock 1300; ip route prepend $1 $dev metric 1 mtu lock 1300`, addr)
+	to.Node.Sh(`dev=$(ip route get $1 | grep -oE '(dev|src) [^ ]*'); ip route replace $1 $dev mtu lock 1300; ip route prepend $1 $dev metric 1 mtu lock 1300`, addr)
 	from.Expect("tcp", web(mapped), to.Name, source, lab.Size(64<<10), lab.Timeout(20*time.Second))
 	mustContain(t, "the sender's route", from.Run("ip", "route", "get", mapped), "mtu 1300")
 }

@@ -112,13 +112,16 @@ func TestFailedAddLeavesNothingInThePod(t *testing.T) {
 
 func TestCheckFindsDamageAndTheNextAddRepairsIt(t *testing.T) {
 	p := newPair(t).start()
-	p.a.apply(p.toB, vxlanPeer("large", 7002, append(tooManyForFilters(), networks(podCIDR, "10.72.0.0/18")...), "192.0.2.3"))
+	p.partner([]string{"203.0.113.1/30"}, []string{"203.0.113.2/30"}) // whose translation needs the netdev table
+	p.a.apply(p.toB, vxlanPeer("large", 7002, append(manyNetworks(), networks(podCIDR, "10.72.0.0/18")...), "192.0.2.3"),
+		routePeer("partner", peer.RouteSpec{Dev: "vpn0", Via: "203.0.113.2"}, clientAddr+"/32", dbMapped+"/32"))
 	dev := p.a.peer("b").Device
 	for i, damage := range []string{
 		`ip link delete $1`,
 		`ip link set $1 down`,
 		`ip link set $1 mtu 1000`,
-		`ip route delete 10.71.0.0/18 dev $1`,
+		`ip route flush table all 10.71.0.0/18 dev $1`,
+		`ip rule delete priority 50`,
 		`ip -6 route delete unreachable fd00:71:0:1000::/53`,
 		`ip neighbour flush dev $1 nud permanent`,
 		`$(dirname $(command -v tc))/bridge fdb replace 02:ca:c0:00:02:02 dev $1 dst 192.0.2.254 self permanent`, // iproute2's, not the plugin
