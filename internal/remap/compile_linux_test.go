@@ -343,3 +343,30 @@ func TestARuleThatCannotBePrecededIsAFault(t *testing.T) {
 		t.Errorf("got %+v, want one fault that names priority 0 and is no conflict", faults)
 	}
 }
+
+func TestARuleThatCannotBePrecededIsNoFaultOfOtherPeers(t *testing.T) {
+	s := compileOn(t, []hostChange{foreignRule(0, mappedPods)}, vpnPeer(), bystanderPeer())
+	checkLink(t, s.Links[1], nil)
+}
+
+func TestAClosedRoutePeerClosesNoOther(t *testing.T) {
+	vpn := peer.RouteSpec{Dev: "tun0"}
+	s := compileOn(t, nil,
+		routePeer("a", vpn, "10.9.2.0/24=10.81.0.0/24"),
+		routePeer("b", vpn, "10.9.0.0/16=10.82.0.0/16"),
+		routePeer("c", vpn, "10.9.1.0/24=10.83.0.0/24"))
+	checkLink(t, s.Links[0], nil)
+	checkLink(t, s.Links[1], []string{"10.82.0.0/16"}, wantFault{"route.snat", `peer "a"`, true})
+	checkLink(t, s.Links[2], nil)
+}
+
+func TestOnePeersSNATIsNotAnothersDefault(t *testing.T) {
+	const spare = "192.168.8.7" // lower than the device's first address
+	s := compileOn(t, []hostChange{gains(tun0, spare+"/32")},
+		routePeer("a", peer.RouteSpec{Via: "192.168.9.10"}, "10.9.1.0/24=10.81.0.0/24"),
+		routePeer("b", peer.RouteSpec{Via: "192.168.9.11", SNAT: spare}, "10.9.1.0/24=10.82.0.0/24"))
+	if got := s.Links[0].Paths.V4.SNAT.String(); got != "192.168.9.2" {
+		t.Errorf("peer a sees %s, want 192.168.9.2", got)
+	}
+	checkLink(t, s.Links[1], nil)
+}

@@ -57,6 +57,8 @@ func TestOnlyConnectionsWithOutdatedNATAreStale(t *testing.T) {
 
 		{"node to its subnet in a closed network", vxlan, docker, flow{from: "10.71.5.1", to: "10.71.5.9"}, kept},
 		{"that subnet to a pod", vxlan, docker, flow{from: "10.71.5.9", to: pod, snat: podGateway}, kept},
+		{"that subnet to the internet, after its peer was removed", bystanderPeer(), docker, flow{from: "10.71.5.9", to: "203.0.113.9", snat: thisNode}, kept},
+		{"a peer on the node's subnet to the node", routePeer("lab", peer.RouteSpec{Dev: "tun0"}, "192.168.9.0/24"), nil, flow{from: "192.168.9.9", to: vpnAddr}, kept},
 
 		{"pod to a removed peer", bystanderPeer(), nil, flow{from: pod, to: farPod}, stale},
 		{"removed peer to a pod", bystanderPeer(), nil, flow{from: farPod, to: pod}, stale},

@@ -147,6 +147,7 @@ func TestWhichRoutingRuleAPacketMeets(t *testing.T) {
 	vxlan := vxlanPeer("192.0.2.2")
 	standby := withGateways(vxlan, nodeB, thisNode, nodeB6, thisNode6)
 	sharing := routePeer("lab", peer.RouteSpec{Via: "172.16.0.1", SNAT: "172.16.0.99"}, "10.42.0.0/16="+mappedPods)
+	partlyMapped := routePeer("lab", peer.RouteSpec{Dev: "tun0"}, mappedPods+"="+mappedServices, "10.9.1.0/24=10.71.200.0/24")
 	swapped := routePeer("lab", peer.RouteSpec{Dev: "tun0"}, mappedPods+"="+mappedServices, mappedServices+"="+mappedPods)
 	for _, c := range []struct {
 		name                string
@@ -169,6 +170,7 @@ func TestWhichRoutingRuleAPacketMeets(t *testing.T) {
 		{"from a VPN, with our rules at priority 0", vpnPeer(), []hostChange{foreignRule(1, "0.0.0.0/0")}, "tun0", "10.43.0.9", "blackhole"},
 		{"from a VPN, posing as our pod", swapped, nil, "tun0", "10.42.0.9", "blackhole"},
 		{"from a VPN whose real addresses are mapped ones too", swapped, nil, "tun0", "10.71.0.9", "mapped"},
+		{"from a VPN whose real addresses are mapped ones in part", partlyMapped, nil, "tun0", "10.71.0.9", "blackhole"},
 		{"from our pod on a device that a peer shares", sharing, []hostChange{gains(eth0, "172.16.0.99/24")}, "eth0", "10.42.1.9", "mapped"},
 	} {
 		if got := ruleFor(compileOn(t, c.host, c.peer), c.inDevice, c.src); got != c.want {
@@ -221,5 +223,14 @@ func TestTheHostFirewallIsOpenedForOpenNetworksOnly(t *testing.T) {
 		if got := compileOn(t, c.host, c.peer).accepts(); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", c.name, got, c.want)
 		}
+	}
+}
+
+func TestAStandbyGatewayRefusesWhatNoEndpointServes(t *testing.T) {
+	mesh := vxlanPeer("192.0.2.2")
+	mesh.VXLAN.Endpoints[0].Subnets = []string{"10.42.1.0/24"}
+	s := compileOn(t, nil, withGateways(mesh, nodeB, thisNode))
+	if got := routeTo(s, s.standbyTable(), "10.71.2.9"); got != "unreachable" {
+		t.Errorf("got %s, want unreachable: the next table leads back to the other gateway", got)
 	}
 }
