@@ -15,7 +15,7 @@ import (
 // Compile decides what the node does for each peer. It leaves no peer and no network
 // out: what the node cannot serve is closed, and has a Fault that says why.
 func Compile(settings Settings, facts Facts) *State {
-	c := &compiler{State: &State{Settings: settings, Sources: facts.Sources}, facts: facts, failures: map[failureKey]Fault{}}
+	c := &compiler{State: &State{Settings: settings, Sources: facts.Sources, addrs: facts.Addrs}, facts: facts, failures: map[failureKey]Fault{}}
 	for _, f := range facts.Failures {
 		c.failures[failureKey{f.Peer, f.Mapped}] = f
 	}
@@ -68,7 +68,9 @@ func (c *compiler) precede(rule rtnl.ForeignRule) {
 		return
 	}
 	for _, l := range c.Links {
-		l.fault("ip rule", "another program's rule has priority 0, so none of ours can come before it: give it a priority above %d", kernel.RuleMapped)
+		if slices.ContainsFunc(l.Networks, func(n Network) bool { return n.Mapped.Overlaps(rule.To) }) {
+			l.fault("ip rule", "another program's rule has priority 0, so none of ours can come before it: give it a priority above %d", kernel.RuleMapped)
+		}
 	}
 }
 

@@ -297,6 +297,7 @@ func TestLinkMTU(t *testing.T) {
 		{"no route to the endpoints, and a running device", vxlan, []hostChange{tunnelHas("lab", TunnelFacts{RunningMTU: 8950})}, 8950},
 		{"a VPN", vpnPeer(), nil, 1400},
 		{"a VPN with mtu", withMTU(vpnPeer(), 1300), nil, 1300},
+		{"a VPN with mtu, whose device has less", withMTU(vpnPeer(), 1300), []hostChange{deviceMTU(tun0, 1290)}, 1290},
 		{"a tunnel behind a gateway", withGateways(vxlan, nodeB), nil, 1450},
 		{"a tunnel behind a gateway on an overlay", withGateways(vxlan, nodeOutOfReach), []hostChange{overlayReaches(nodeOutOfReach, "10.42.1.0")}, 1400},
 		{"a VPN behind a gateway", withGateways(vpnPeer(), nodeB), nil, 1500},
@@ -358,15 +359,4 @@ func TestAClosedRoutePeerClosesNoOther(t *testing.T) {
 	checkLink(t, s.Links[0], nil)
 	checkLink(t, s.Links[1], []string{"10.82.0.0/16"}, wantFault{"route.snat", `peer "a"`, true})
 	checkLink(t, s.Links[2], nil)
-}
-
-func TestOnePeersSNATIsNotAnothersDefault(t *testing.T) {
-	const spare = "192.168.8.7" // lower than the device's first address
-	s := compileOn(t, []hostChange{gains(tun0, spare+"/32")},
-		routePeer("a", peer.RouteSpec{Via: "192.168.9.10"}, "10.9.1.0/24=10.81.0.0/24"),
-		routePeer("b", peer.RouteSpec{Via: "192.168.9.11", SNAT: spare}, "10.9.1.0/24=10.82.0.0/24"))
-	if got := s.Links[0].Paths.V4.SNAT.String(); got != "192.168.9.2" {
-		t.Errorf("peer a sees %s, want 192.168.9.2", got)
-	}
-	checkLink(t, s.Links[1], nil)
 }

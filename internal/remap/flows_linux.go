@@ -3,6 +3,8 @@ package remap
 import (
 	"net/netip"
 
+	"go4.org/netipx"
+
 	"github.com/causeway-cni/causeway/internal/kernel/conntrack"
 	"github.com/causeway-cni/causeway/internal/prefixmap"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -30,17 +32,26 @@ func (s *State) networksByMapped() prefixmap.Map[linkNetwork] {
 // to one peer does not disturb another's connections.
 func (s *State) isStale(previous Settings) func(conntrack.Entry) bool {
 	now, before := s.networksByMapped(), previous.byMapped()
+	var addrs, subnets netipx.IPSetBuilder
+	for _, a := range s.addrs {
+		addrs.Add(a.Addr())
+		subnets.AddPrefix(a.Masked())
+	}
+	ownAddrs, _ := addrs.IPSet() // of valid values
+	ownSubnets, _ := subnets.IPSet()
+	retired := func(addr netip.Addr) bool {
+		_, wasMapped := before.Find(addr)
+		return wasMapped && !ownSubnets.Contains(addr)
+	}
 	return func(e conntrack.Entry) bool {
 		client, dialled := e.Original.Src.Addr(), e.Original.Dst.Addr()
 		server, seenAs := e.Reply.Src.Addr(), e.Reply.Dst.Addr()
-		if n, mapped := now.Find(server); mapped {
+		if n, mapped := now.Find(server); mapped && !ownAddrs.Contains(server) {
 			return !n.Closed && seenAs != s.sourceFor(n.link, client) && seenAs != n.link.path(client.Is6()).SNAT
 		}
 		if n, mapped := now.Find(client); mapped {
 			return !n.Closed && dialled == server && prefix.AnyContains(s.Local, server) && seenAs != client
 		}
-		_, toRetired := before.Find(server)
-		_, fromRetired := before.Find(client)
-		return toRetired || fromRetired
+		return retired(server) || retired(client)
 	}
 }

@@ -20,7 +20,7 @@ func (c *compiler) placeRoutePeer(l *Link) {
 		}
 		return
 	}
-	l.Device, l.MTU = d.Name, cmp.Or(l.Peer.MTU, min(d.MTU, maxMTU))
+	l.Device, l.MTU = d.Name, min(cmp.Or(l.Peer.MTU, maxMTU), d.MTU)
 	// In a cloud the default route may be what leads to the pods of other nodes.
 	l.Foreign = Foreign{Name: d.Name, Index: d.Index, Bridge: d.Bridge, Cluster: d.Uplink || len(d.LocalCIDRs) > 0}
 	if l.SNAT.IsValid() {
@@ -78,45 +78,54 @@ func (l *Link) remoteOverlaps(cidr netip.Prefix) bool {
 // separateRoutePeers handles route peers with the same addresses on one device. Only
 // their snat addresses can tell their replies apart, so with equal ones the later peer closes.
 func separateRoutePeers(links []*Link) {
+	markSharedAddresses(links)
+	type source struct {
+		device string
+		snat   netip.Addr
+	}
+	open := map[source][]*Link{}
+	for _, l := range links {
+		for _, v6 := range families {
+			path := l.path(v6)
+			if !l.Foreign.Shared || !path.Direct {
+				continue
+			}
+			key := source{l.Device, path.SNAT}
+			i := slices.IndexFunc(open[key], func(earlier *Link) bool {
+				return slices.ContainsFunc(l.Peer.Networks, func(n peer.Network) bool { return n.Remote.Addr().Is6() == v6 && earlier.remoteOverlaps(n.Remote) })
+			})
+			if i < 0 {
+				open[key] = append(open[key], l)
+				continue
+			}
+			path.Direct = false
+			l.conflict("route.snat", "peer %q has the same addresses behind %s: give each of the two an snat address of its own", open[key][i].Name, l.Device)
+		}
+	}
+}
+
+// markSharedAddresses sets Foreign.Shared for route peers whose remote CIDRs overlap on one device.
+func markSharedAddresses(links []*Link) {
 	type claim struct {
-		*Link
+		*Foreign
 		remote netip.Prefix
-		order  int
 	}
 	var claims []claim
-	for i, l := range links {
+	for _, l := range links {
 		for _, n := range l.Peer.Networks {
 			if l.Foreign.Name != "" {
-				claims = append(claims, claim{l, n.Remote, i})
+				claims = append(claims, claim{&l.Foreign, n.Remote})
 			}
 		}
 	}
 	// In this order, the prefixes that a prefix contains follow it directly.
-	slices.SortStableFunc(claims, func(a, b claim) int {
-		return cmp.Or(cmp.Compare(a.Foreign.Name, b.Foreign.Name), a.remote.Compare(b.remote))
-	})
+	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.remote.Compare(b.remote)) })
 	var outermost claim
-	bySNAT := map[netip.Addr]claim{} // the outermost claim that is still open, for each address
 	for _, next := range claims {
-		overlaps := func(c claim) bool { return c.remote.Overlaps(next.remote) && c.Foreign.Name == next.Foreign.Name }
-		if overlaps(outermost) {
-			outermost.Foreign.Shared, next.Foreign.Shared = true, true
+		if outermost.remote.Overlaps(next.remote) && outermost.Name == next.Name {
+			outermost.Shared, next.Shared = true, true
 		} else {
 			outermost = next
 		}
-		v6 := next.remote.Addr().Is6()
-		if !next.path(v6).Direct {
-			continue
-		}
-		keeper, loser := bySNAT[next.path(v6).SNAT], next
-		if !overlaps(keeper) || !keeper.path(v6).Direct {
-			bySNAT[next.path(v6).SNAT] = next
-			continue
-		}
-		if keeper.order > loser.order {
-			keeper, loser = loser, keeper
-		}
-		bySNAT[next.path(v6).SNAT], loser.path(v6).Direct = keeper, false
-		loser.conflict("route.snat", "peer %q has the same addresses behind %s: give each of the two an snat address of its own", keeper.Name, loser.Device)
 	}
 }

@@ -22,8 +22,8 @@ func (s *State) mappedTable() int { return networkID(s.Network) + 1 }
 //
 // That gateway sends its own pods' packets through the active one, from which their replies
 // come, as strict rp_filter demands. What other nodes hand to it still leaves by its own
-// link, so packets cannot loop while the nodes disagree on which gateway is active. If it
-// has no link it refuses them, since the gateways before it may have none either.
+// link, so packets cannot loop while the nodes disagree on which gateway is active. What
+// that link cannot carry is refused, since the gateways before it may have no link either.
 func (s *State) standbyTable() int { return networkID(s.Network) }
 
 // plannedRoute is a route and the network that it serves.
@@ -53,7 +53,7 @@ func (s *State) routes() routes {
 		}
 		for _, n := range l.Networks {
 			path, tables := l.path(n.isIPv6()), []int{0, s.mappedTable()}
-			if path.Standby && !path.Direct {
+			if path.Standby {
 				tables = append(tables, s.standbyTable())
 			}
 			for _, table := range tables {
@@ -67,11 +67,15 @@ func (s *State) routes() routes {
 			}
 		}
 		l.eachDirectRoute(func(n Network, r rtnl.Route, probe bool) {
-			r.Table = s.mappedTable()
-			if l.path(n.isIPv6()).Through.Via.IsValid() && !probe {
+			standby := l.path(n.isIPv6()).Standby
+			if standby {
 				r.Table = s.standbyTable()
+				add(&all.toPeers, n, r)
 			}
-			add(&all.toPeers, n, r)
+			if !standby || probe {
+				r.Table = s.mappedTable()
+				add(&all.toPeers, n, r)
+			}
 		})
 	}
 	all.toPeers = append(firstAddressRoutes(all.toPeers), all.toPeers...)

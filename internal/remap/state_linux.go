@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/peer"
@@ -18,6 +19,8 @@ type State struct {
 	Sources      []netip.Addr // the node's own addresses in localCIDRs, IPv4 first
 	RulePriority int          // of the routing rule that looks up the mapped routes
 	Links        []*Link      // one for each peer, also for one that cannot be reached
+
+	addrs []rtnl.Addr // the node's, which matter only to isStale
 }
 
 // Link is a peer as this node reaches it.
