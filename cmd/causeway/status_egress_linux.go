@@ -37,7 +37,7 @@ func printEgress(w io.Writer, namespaces []egress.Namespace) {
 			if slices.Contains(n.HeldHere, a.Addr) {
 				holder = "this node"
 			}
-			if slices.ContainsFunc(n.Exits, func(e egress.Exit) bool { return e.Addr == a.Addr }) {
+			if slices.ContainsFunc(n.Routes, func(r egress.Route) bool { return r.Addr == a.Addr }) {
 				used = "yes"
 			}
 			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%d\n", n.Name, a.Site, a.Addr, holder, used, n.Refused)

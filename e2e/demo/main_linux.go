@@ -46,13 +46,13 @@ const conflist = `{
 
 type demo struct{ lab.TB }
 
-// A member is a pod with the network that it was added to.
-type member struct {
+// An attachedPod is a pod with the network that it was added to.
+type attachedPod struct {
 	*lab.Pod
 	network *lab.Network
 }
 
-func (m member) String() string { return m.Node.Name + "/" + m.Name }
+func (m attachedPod) String() string { return m.Node.Name + "/" + m.Name }
 
 func main() { lab.Program(func(tb lab.TB) { demo{tb}.run() }) }
 
@@ -78,7 +78,7 @@ func (d demo) run() {
 	d.show(client, twin, clientMapped, clientMapped)
 
 	fmt.Print("\nDeleting the pods\n")
-	for _, m := range []member{client, web, twin} {
+	for _, m := range []attachedPod{client, web, twin} {
 		d.remove(m)
 	}
 	for _, node := range []*lab.Node{s, t} {
@@ -89,14 +89,14 @@ func (d demo) run() {
 	fmt.Print("\nAll as expected. The clusters lived in private namespaces, which end with this program.\n")
 }
 
-func (d demo) cnitool(verb string, m member, opts ...lab.Option) {
+func (d demo) cnitool(verb string, m attachedPod, opts ...lab.Option) {
 	if out, err := m.network.Tool(verb, m.Pod, opts...).CombinedOutput(); err != nil {
 		d.Fatalf("cnitool %s for %s: %v\n%s", verb, m, err, out)
 	}
 }
 
-func (d demo) add(network *lab.Network, name, addr string) member {
-	m := member{network.Node.Pod(name), network}
+func (d demo) add(network *lab.Network, name, addr string) attachedPod {
+	m := attachedPod{network.Node.Pod(name), network}
 	d.cnitool("add", m, lab.Args("IP="+addr))
 	fmt.Printf("  %s# CNI_ARGS=IP=%s cnitool add causeway %s\n", m.Node.Name, addr, m.Netns)
 	if got := m.Addr().String(); got != addr {
@@ -106,7 +106,7 @@ func (d demo) add(network *lab.Network, name, addr string) member {
 	return m
 }
 
-func (d demo) remove(m member) {
+func (d demo) remove(m attachedPod) {
 	d.cnitool("del", m)
 	fmt.Printf("  %s# cnitool del causeway %s\n", m.Node.Name, m.Netns)
 	if links := m.Links(); len(links) > 0 {

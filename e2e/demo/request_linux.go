@@ -16,7 +16,7 @@ import (
 // An answer is what a pod's web server says about a request.
 type answer struct{ Server, Source string }
 
-func serveHTTP(m member) {
+func serveHTTP(m attachedPod) {
 	server := http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		source, _, _ := net.SplitHostPort(r.RemoteAddr)
 		_ = json.NewEncoder(w).Encode(answer{m.String(), source}) // the client reports failures
@@ -25,7 +25,7 @@ func serveHTTP(m member) {
 	go func() { _ = server.Serve(listener) }() // until the pod ends
 }
 
-func get(from member, url string) (a answer, err error) {
+func get(from attachedPod, url string) (a answer, err error) {
 	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(_ context.Context, network, address string) (net.Conn, error) {
@@ -43,7 +43,7 @@ func get(from member, url string) (a answer, err error) {
 
 // show makes one request, prints what was observed of it, and compares that
 // with what should have happened.
-func (d demo) show(from, to member, dial, wantSource string) {
+func (d demo) show(from, to attachedPod, dial, wantSource string) {
 	wire := from.Node.Capture("eth0")
 	url := "http://" + dial + "/"
 	fmt.Printf("  %-14s%s (%s) GET %s\n", "dialled", from, from.Addr(), url)

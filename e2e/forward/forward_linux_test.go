@@ -24,12 +24,12 @@ var (
 	back = forward.Rule{In: "right"}
 )
 
-type site struct {
+type testbed struct {
 	client, router *lab.Node
 	mode           string
 }
 
-func newSite(t *testing.T, mode string) site {
+func newTestbed(t *testing.T, mode string) testbed {
 	t.Parallel()
 	l := lab.New(t)
 	client, router, server := l.Node("client"), l.Node("router"), l.Node("server")
@@ -41,28 +41,28 @@ func newSite(t *testing.T, mode string) site {
 	}
 	router.Forward()
 	server.Serve(80)
-	return site{client, router, mode}
+	return testbed{client, router, mode}
 }
 
-func inBothModes(t *testing.T, test func(*testing.T, site)) {
+func inBothModes(t *testing.T, test func(*testing.T, testbed)) {
 	for _, mode := range []string{"nft", "legacy"} {
 		t.Run(mode, func(t *testing.T) {
-			s := newSite(t, mode)
+			s := newTestbed(t, mode)
 			s.iptables("-P FORWARD DROP")
 			test(t, s)
 		})
 	}
 }
 
-func (s site) iptables(args string) string {
+func (s testbed) iptables(args string) string {
 	return s.router.Sh("iptables-$1 -w $2; ip6tables-$1 -w $2", s.mode, args)
 }
 
-func (s site) call(f func(string, []forward.Rule) error, rules ...forward.Rule) {
+func (s testbed) call(f func(string, []forward.Rule) error, rules ...forward.Rule) {
 	s.router.Must(func() error { return f("test", rules) })
 }
 
-func (s site) expectDrift(t *testing.T, want int, rules ...forward.Rule) {
+func (s testbed) expectDrift(t *testing.T, want int, rules ...forward.Rule) {
 	t.Helper()
 	s.router.Must(func() error {
 		drift, err := forward.Diff("test", rules)
@@ -74,7 +74,7 @@ func (s site) expectDrift(t *testing.T, want int, rules ...forward.Rule) {
 }
 
 func TestOnlyWhatTheRulesMatchPasses(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s site) {
+	inBothModes(t, func(t *testing.T, s testbed) {
 		bare := s.iptables("-S")
 		s.expectDrift(t, 2, out, back)
 		s.call(forward.Ensure, out, back)
@@ -96,7 +96,7 @@ func TestOnlyWhatTheRulesMatchPasses(t *testing.T) {
 }
 
 func TestOwnersKeepTheirOwnRules(t *testing.T) {
-	inBothModes(t, func(_ *testing.T, s site) {
+	inBothModes(t, func(_ *testing.T, s testbed) {
 		s.router.Must(func() error { return forward.Ensure("other", []forward.Rule{out, back}) })
 		s.call(forward.Ensure, out, back)
 		s.router.Must(func() error { return forward.Remove("test") })
@@ -105,7 +105,7 @@ func TestOwnersKeepTheirOwnRules(t *testing.T) {
 }
 
 func TestEditedRuleIsFoundAndRepaired(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s site) {
+	inBothModes(t, func(t *testing.T, s testbed) {
 		s.call(forward.Ensure, out, back)
 		chain := strings.Fields(s.iptables("-S FORWARD"))[6]
 		s.iptables("-R " + chain + " 1 -i other -j ACCEPT")
@@ -121,7 +121,7 @@ func TestEditedRuleIsFoundAndRepaired(t *testing.T) {
 }
 
 func TestChangingHundredsOfRulesLosesNoPacket(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s site) {
+	inBothModes(t, func(t *testing.T, s testbed) {
 		s.call(forward.Ensure, out, back)
 		var done atomic.Bool
 		lost := make(chan error, 1)
@@ -151,7 +151,7 @@ func TestChangingHundredsOfRulesLosesNoPacket(t *testing.T) {
 }
 
 func TestHostWithNoForwardChainGetsNone(t *testing.T) {
-	s := newSite(t, "")
+	s := newTestbed(t, "")
 	s.call(forward.Ensure, out, back)
 	s.call(forward.Apply, out, back)
 	s.expectDrift(t, 0, out, back)

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-func (s *site) doctor() (string, error) {
+func (s *testCluster) doctor() (string, error) {
 	return s.Try("", "causeway", "doctor", "--cluster", "--peer-kubeconfig", s.other.Kubeconfig)
 }
 
-func (s *site) awaitHealthy() {
+func (s *testCluster) awaitHealthy() {
 	s.w.Helper()
 	s.w.eventually(func() error {
 		if report, err := s.doctor(); err != nil {

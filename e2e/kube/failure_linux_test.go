@@ -24,12 +24,12 @@ func streamSurvivesItsGateway(w *world) {
 	// TCP backs off, so its pause is longer than the outage. That of UDP is not.
 	gauge := w.stream("udp", local, s.sees(remote.IPs[0]))
 
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		s.StopAPIServer()
 	}
 	w.Cleanup(func() {
 		w.fabric.Heal(active.Node)
-		for _, s := range w.sites() {
+		for _, s := range w.clusters() {
 			s.StartAPIServer()
 		}
 		w.awaitPeering()
@@ -49,7 +49,7 @@ func streamSurvivesItsGateway(w *world) {
 	}
 }
 
-func (s *site) awaitGateway(n *cluster.Node) {
+func (s *testCluster) awaitGateway(n *cluster.Node) {
 	s.w.Helper()
 	s.w.eventually(func() error {
 		if active := s.peer().ActiveGateway; active != n.Name {
@@ -60,7 +60,7 @@ func (s *site) awaitGateway(n *cluster.Node) {
 }
 
 // expectCarrier waits until the worker's stream leaves the cluster by a gateway.
-func (s *site) expectCarrier(gateway *cluster.Node, stream *lab.Flow) {
+func (s *testCluster) expectCarrier(gateway *cluster.Node, stream *lab.Flow) {
 	s.w.Helper()
 	wire, far := gateway.Capture("eth0"), s.other.gateways[0].IPs[0]
 	source := s.pods[s.worker].IPs[0]
@@ -77,14 +77,14 @@ func (s *site) expectCarrier(gateway *cluster.Node, stream *lab.Flow) {
 
 func restartLosesNoPacket(w *world) {
 	var streams []*lab.Flow
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		from, neighbour, remote := s.pods[s.worker], s.pods[s.gateways[0]], s.other.pods[s.other.worker]
 		for family := range podCIDRs {
 			streams = append(streams, w.stream("udp", from, neighbour.IPs[family]), w.stream("udp", from, s.sees(remote.IPs[family])))
 		}
 	}
 	before, mapped := slices.Concat(w.east.agents(), w.west.agents()), w.east.peer().Networks
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		s.Kubectl("rollout", "restart", "--namespace", namespace, "daemonset/causeway-agent")
 	}
 	w.east.awaitAgents()
@@ -105,14 +105,14 @@ func restartLosesNoPacket(w *world) {
 }
 
 func podsStartWithoutTheAgent(w *world) {
-	selectNodes := func(s *site, value string) {
+	selectNodes := func(s *testCluster, value string) {
 		w.must(s.Request(http.MethodPatch, daemonSet, `{"spec": {"template": {"spec": {"nodeSelector": {"absent": `+value+`}}}}}`, nil))
 	}
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		selectNodes(s, `"label"`)
 	}
 	w.Cleanup(func() {
-		for _, s := range w.sites() {
+		for _, s := range w.clusters() {
 			selectNodes(s, "null")
 		}
 		w.east.awaitAgents()
@@ -121,7 +121,7 @@ func podsStartWithoutTheAgent(w *world) {
 	})
 	w.east.awaitNoAgents()
 	w.west.awaitNoAgents()
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		p, neighbour := s.runPod(s.worker, "no-agent"), s.pods[s.gateways[0]]
 		p.Expect("tcp", port80(neighbour.IPs[0]), neighbour.Name, p.IPs[0].String())
 		s.expectRemote(p, s.other.pods[s.other.worker])

@@ -27,7 +27,7 @@ func imageFile() string { return "../../dist/causeway-image-" + runtime.GOARCH +
 func (w *world) install() {
 	w.west.installPrimary()
 	w.west.startPods()
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		for _, n := range s.Nodes {
 			s.clean[n] = nodeState(n)
 		}
@@ -50,14 +50,14 @@ func (w *world) manifest() string {
 	).Replace(string(text))
 }
 
-func (s *site) helm(args ...string) {
+func (s *testCluster) helm(args ...string) {
 	s.w.Helper()
 	_, err := s.Try("", "helm", append(args, "--namespace", namespace)...)
 	s.w.must(err)
 }
 
 // awaitAgents waits until every node has a ready agent of the latest template.
-func (s *site) awaitAgents() {
+func (s *testCluster) awaitAgents() {
 	s.w.Helper()
 	s.w.eventually(func() error {
 		var ds struct {
@@ -81,14 +81,14 @@ type agentPod struct {
 	Status   struct{ ContainerStatuses []struct{ RestartCount int } }
 }
 
-func (s *site) agents() []agentPod {
+func (s *testCluster) agents() []agentPod {
 	s.w.Helper()
 	var list struct{ Items []agentPod }
 	s.w.must(s.Get(agentPods, &list))
 	return list.Items
 }
 
-func (s *site) awaitNoAgents() {
+func (s *testCluster) awaitNoAgents() {
 	s.w.Helper()
 	s.w.eventually(func() error {
 		if left := s.agents(); len(left) > 0 {
@@ -99,7 +99,7 @@ func (s *site) awaitNoAgents() {
 }
 
 func noAgentHasCrashed(w *world) {
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		for _, agent := range s.agents() {
 			if restarts := agent.Status.ContainerStatuses[0].RestartCount; restarts > 0 {
 				w.Errorf("the agent of %s has crashed %d times", agent.Spec.NodeName, restarts)
@@ -109,7 +109,7 @@ func noAgentHasCrashed(w *world) {
 }
 
 func leastPrivilege(w *world) {
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		for _, agent := range s.agents() {
 			if agent.Spec.ServiceAccountName != "causeway-agent" {
 				w.Errorf("%s runs as %q", agent.Metadata.Name, agent.Spec.ServiceAccountName)
@@ -139,7 +139,7 @@ func leastPrivilege(w *world) {
 }
 
 func uninstallLeavesNodesClean(w *world) {
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		for _, n := range s.Nodes {
 			if slices.Equal(nodeState(n), s.clean[n]) {
 				w.Fatalf("%s looks clean before the uninstallation", n.Name)
@@ -160,7 +160,7 @@ func uninstallLeavesNodesClean(w *world) {
 	w.must(err)
 	w.west.helm("uninstall", "causeway")
 
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		s.awaitNoAgents()
 		for _, n := range s.Nodes {
 			if err := difference(s.clean[n], nodeState(n)); err != nil {

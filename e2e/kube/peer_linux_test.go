@@ -28,7 +28,7 @@ type peerStatus struct {
 // hold the link.
 func (w *world) peerClusters(gatewaySelector string) {
 	w.Helper()
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		peer, err := s.Try("", "causeway", "peer", "export", "--internal-ip", "--gateway-selector="+gatewaySelector)
 		w.must(err)
 		s.other.Apply(peer)
@@ -40,16 +40,16 @@ func peerManifest(name, spec string) string {
 	return fmt.Sprintf("{apiVersion: causeway.dev/v1alpha1, kind: Peer, metadata: {name: %s}, spec: {%s}}", name, spec)
 }
 
-// peer returns the status of the site's Peer for the other site.
-func (s *site) peer() peerStatus {
+// peer returns the status of the cluster's Peer for the other cluster.
+func (s *testCluster) peer() peerStatus {
 	s.w.Helper()
 	var peer struct{ Status peerStatus }
 	s.w.must(s.Get(peers+s.other.Name, &peer))
 	return peer.Status
 }
 
-// sees returns one of the other site's addresses as this site has mapped it.
-func (s *site) sees(remote netip.Addr) netip.Addr {
+// sees returns one of the other cluster's addresses as this cluster has mapped it.
+func (s *testCluster) sees(remote netip.Addr) netip.Addr {
 	s.w.Helper()
 	networks := s.peer().Networks
 	for _, n := range networks {
@@ -70,10 +70,10 @@ func (n network) translate(remote netip.Addr) netip.Addr {
 }
 
 // awaitPeering waits until both Peers are ready and every pod reaches the other
-// site's worker.
+// cluster's worker.
 func (w *world) awaitPeering() {
 	w.Helper()
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		w.eventually(func() error {
 			var peer struct {
 				Metadata struct{ Generation int }
@@ -88,11 +88,11 @@ func (w *world) awaitPeering() {
 	w.eventually(w.crossing())
 }
 
-// crossing returns a check that every pod reaches the other site's worker in
+// crossing returns a check that every pod reaches the other cluster's worker in
 // both families. The check needs no API server.
 func (w *world) crossing() func() error {
 	var checks []func() error
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		to := s.other.pods[s.other.worker]
 		for _, from := range s.pods {
 			for family, addr := range to.IPs {
@@ -112,7 +112,7 @@ func (w *world) crossing() func() error {
 }
 
 func autoIsClear(w *world) {
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		var taken []netip.Prefix
 		for _, cidr := range slices.Concat(podCIDRs, serviceCIDRs) {
 			taken = append(taken, netip.MustParsePrefix(cidr))
@@ -176,7 +176,7 @@ func statusFollowsTheLink(w *world) {
 }
 
 // scrape fetches an agent's metrics from the control plane's machine.
-func (s *site) scrape(n *cluster.Node) string {
+func (s *testCluster) scrape(n *cluster.Node) string {
 	s.w.Helper()
 	client := http.Client{Transport: &http.Transport{DialContext: s.Dial, DisableKeepAlives: true}, Timeout: cluster.Patience}
 	response, err := client.Get("http://" + netip.AddrPortFrom(n.IPs[0], 9650).String() + "/metrics")

@@ -24,7 +24,7 @@ $1 -w -t nat -A FLANNEL-POSTRTG -s $2 -j MASQUERADE --random-fully
 $1 -w -t nat -A FLANNEL-POSTRTG ! -s $2 -d $2 -j MASQUERADE --random-fully`
 
 // installPrimary does what flannel's host-gw backend does.
-func (s *site) installPrimary() {
+func (s *testCluster) installPrimary() {
 	for _, n := range s.Nodes {
 		n.Sysctl("net.ipv6.conf.default.accept_dad", "0")
 		n.Sh(`mkdir -p /opt/cni/bin; for p; do cp "$(command -v "$p")" /opt/cni/bin; done`, "loopback", "bridge", "host-local", "portmap")

@@ -16,7 +16,7 @@ import (
 var bulk = []lab.DialOption{lab.Size(200_000), lab.Timeout(cluster.Patience / 4)}
 
 func podsTalkAcrossNodes(w *world) {
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		for _, from := range s.pods {
 			for _, to := range s.pods {
 				for family, addr := range to.IPs {
@@ -53,9 +53,9 @@ func overlayOnlyBetweenSubnets(w *world) {
 	}
 }
 
-// expectRemote checks that one of the site's pods reaches a pod of the other
-// site, which sees its mapped address.
-func (s *site) expectRemote(from, to *cluster.Pod) {
+// expectRemote checks that one of the cluster's pods reaches a pod of the other
+// cluster, which sees its mapped address.
+func (s *testCluster) expectRemote(from, to *cluster.Pod) {
 	s.w.Helper()
 	for family, addr := range to.IPs {
 		mapped, source := s.sees(addr), s.other.sees(from.IPs[family])
@@ -68,7 +68,7 @@ func podsTalkAcrossClusters(w *world) {
 	if a, b := w.east.pods[w.east.gateways[0]], w.west.pods[w.west.gateways[0]]; a.IPs[0] != b.IPs[0] {
 		w.Errorf("%s has %s and %s has %s, so no pod talks to its twin", a.Name, a.IPs[0], b.Name, b.IPs[0])
 	}
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		for _, from := range s.pods {
 			for _, to := range s.other.pods {
 				s.expectRemote(from, to)
@@ -78,7 +78,7 @@ func podsTalkAcrossClusters(w *world) {
 }
 
 // service makes a dual-stack Service on port 80 and returns its addresses.
-func (s *site) service(name, selector string) []netip.Addr {
+func (s *testCluster) service(name, selector string) []netip.Addr {
 	s.create(fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s},
   spec: {ipFamilyPolicy: RequireDualStack, selector: {%s}, ports: [{name: web, port: 80}]}}`, name, selector))
 	var service struct {
@@ -88,9 +88,9 @@ func (s *site) service(name, selector string) []netip.Addr {
 	return service.Spec.ClusterIPs
 }
 
-// throughProxies starts a proxy pod on the site's worker for each target, and
+// throughProxies starts a proxy pod on the cluster's worker for each target, and
 // returns what a client on another node is told, and the proxies.
-func (s *site) throughProxies(targets []netip.Addr) (replies []lab.Reply, proxies []*cluster.Pod) {
+func (s *testCluster) throughProxies(targets []netip.Addr) (replies []lab.Reply, proxies []*cluster.Pod) {
 	var specs []cluster.PodSpec
 	for i, target := range targets {
 		specs = append(specs, cluster.PodSpec{Name: fmt.Sprint("proxy-", i), Node: s.worker, Args: []string{":80", port80(target)}})
@@ -104,7 +104,7 @@ func (s *site) throughProxies(targets []netip.Addr) (replies []lab.Reply, proxie
 }
 
 func proxyReachesRemotePod(w *world) {
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		remote := s.other.pods[s.other.worker]
 		clusterIPs := s.service("remote-pod", "")
 		for family, kind := range []string{"IPv4", "IPv6"} {
@@ -124,7 +124,7 @@ func proxyReachesRemotePod(w *world) {
 // The source is not checked: the remote kube-proxy masquerades whatever comes
 // from outside its pod CIDRs.
 func proxyReachesRemoteService(w *world) {
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		backend := s.other.pods[s.other.worker]
 		var mapped []netip.Addr
 		for _, addr := range s.other.service("backend", "app: "+backend.Name) {
@@ -144,7 +144,7 @@ func proxyReachesRemoteService(w *world) {
 func everyNodeHoldsTheLink(w *world) {
 	w.Cleanup(func() { w.peerClusters(gatewayLabel) })
 	w.peerClusters("")
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		from, backend := s.pods[s.worker], s.other.pods[s.other.worker]
 		wire := s.worker.Capture("eth0")
 		w.eventually(func() error {
@@ -159,7 +159,7 @@ func everyNodeHoldsTheLink(w *world) {
 	}
 	w.eventually(w.crossing())
 	podsTalkAcrossClusters(w)
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		backend := s.other.pods[s.other.worker]
 		for _, addr := range s.other.service("direct", "app: "+backend.Name) {
 			for _, from := range s.pods {

@@ -26,14 +26,14 @@ type world struct {
 	*testing.T
 	lab        *lab.Lab
 	fabric     *cluster.Fabric
-	east, west *site
+	east, west *testCluster
 }
 
-// A site is a cluster with one pod on each node, which serves on port 80.
-type site struct {
+// A testCluster is a cluster with one pod on each node, which serves on port 80.
+type testCluster struct {
 	*cluster.Cluster
 	w        *world
-	other    *site
+	other    *testCluster
 	gateways []*cluster.Node
 	worker   *cluster.Node
 	pods     map[*cluster.Node]*cluster.Pod
@@ -45,12 +45,12 @@ func newWorld(t *testing.T) *world {
 	w.lab = lab.New(w)
 	w.fabric = cluster.NewFabric(w.lab)
 	w.timed("starting the clusters", func() {
-		w.east = w.newSite("zcluster.k8s.local", "iptables", "192.0.2.10/25", "2001:db8:1::10/64")
+		w.east = w.newCluster("zcluster.k8s.local", "iptables", "192.0.2.10/25", "2001:db8:1::10/64")
 		w.east.addGateway("gw-1", "192.0.2.11/25", "2001:db8:1::11/64")
 		w.east.addGateway("gw-2", "192.0.2.12/25", "2001:db8:1::12/64")
 		w.east.worker = w.east.addNode("worker", nil, "198.51.100.13/24", "2001:db8:2::13/64")
 
-		w.west = w.newSite("lab-t.example.org", "nftables", "203.0.113.10/24", "2001:db8:3::10/64")
+		w.west = w.newCluster("lab-t.example.org", "nftables", "203.0.113.10/24", "2001:db8:3::10/64")
 		w.west.addGateway("gw-1", "203.0.113.11/24", "2001:db8:3::11/64")
 		w.west.worker = w.west.addNode("worker", nil, "203.0.113.12/24", "2001:db8:3::12/64")
 		w.east.other, w.west.other = w.west, w.east
@@ -60,9 +60,9 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) newSite(name, proxyMode string, addresses ...string) *site {
+func (w *world) newCluster(name, proxyMode string, addresses ...string) *testCluster {
 	config := cluster.Config{Name: name, PodCIDRs: podCIDRs, ServiceCIDRs: serviceCIDRs, ProxyMode: proxyMode}
-	return &site{
+	return &testCluster{
 		Cluster: cluster.New(w, w.fabric.Machine("control."+name, addresses...), config),
 		w:       w,
 		pods:    map[*cluster.Node]*cluster.Pod{},
@@ -70,11 +70,11 @@ func (w *world) newSite(name, proxyMode string, addresses ...string) *site {
 	}
 }
 
-func (s *site) addGateway(name string, addresses ...string) {
+func (s *testCluster) addGateway(name string, addresses ...string) {
 	s.gateways = append(s.gateways, s.addNode(name, []string{gatewayLabel}, addresses...))
 }
 
-func (s *site) addNode(name string, labels []string, addresses ...string) *cluster.Node {
+func (s *testCluster) addNode(name string, labels []string, addresses ...string) *cluster.Node {
 	machine := s.w.fabric.Machine(name+"."+s.Name, addresses...)
 	machine.Sysctl("net.ipv4.conf.all.rp_filter", "1")
 	n := s.Join(machine, labels...)
@@ -82,9 +82,9 @@ func (s *site) addNode(name string, labels []string, addresses ...string) *clust
 	return n
 }
 
-func (w *world) sites() []*site { return []*site{w.east, w.west} }
+func (w *world) clusters() []*testCluster { return []*testCluster{w.east, w.west} }
 
-func (s *site) startPods() {
+func (s *testCluster) startPods() {
 	s.AwaitReady()
 	var specs []cluster.PodSpec
 	for _, n := range s.Nodes {
@@ -100,7 +100,7 @@ func (s *site) startPods() {
 }
 
 // runPod starts a pod that lasts as long as the scenario.
-func (s *site) runPod(n *cluster.Node, name string) *cluster.Pod {
+func (s *testCluster) runPod(n *cluster.Node, name string) *cluster.Pod {
 	s.w.Helper()
 	p := n.RunPod(name)
 	s.w.Cleanup(func() { s.Delete(p) })
@@ -108,7 +108,7 @@ func (s *site) runPod(n *cluster.Node, name string) *cluster.Pod {
 }
 
 // create applies a manifest for as long as the scenario lasts.
-func (s *site) create(manifest string) {
+func (s *testCluster) create(manifest string) {
 	s.w.Helper()
 	s.Apply(manifest)
 	s.w.Cleanup(func() {
@@ -132,7 +132,7 @@ func (w *world) explainFailure() {
 	if !w.Failed() {
 		return
 	}
-	for _, s := range w.sites() {
+	for _, s := range w.clusters() {
 		for _, n := range s.Nodes {
 			log, _ := n.Try("sh", "-c", "tail -qn 15 /var/log/pods/"+namespace+"_*/agent/*.log")
 			w.Logf("the agent of %s:\n%s", n.Name, log)

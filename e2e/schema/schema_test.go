@@ -31,8 +31,8 @@ func compile() *jsonschema.Schema {
 	return must(jsonschema.NewCompiler().Compile("../../deploy/peers.schema.json"))
 }
 
-// judge returns the verdicts of the schema and of package peer on a file.
-func judge(t *testing.T, schema *jsonschema.Schema, data []byte) (bySchema, byPeer error) {
+// validate returns the verdicts of the schema and of package peer on a file.
+func validate(t *testing.T, schema *jsonschema.Schema, data []byte) (bySchema, byPeer error) {
 	path := filepath.Join(t.TempDir(), "peers.json")
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
@@ -46,7 +46,7 @@ func judge(t *testing.T, schema *jsonschema.Schema, data []byte) (bySchema, byPe
 
 func TestBothAcceptTheExamples(t *testing.T) {
 	for _, path := range []string{everyKey, "../../conflist/examples/peers.json"} {
-		if bySchema, byPeer := judge(t, compile(), must(os.ReadFile(path))); bySchema != nil || byPeer != nil {
+		if bySchema, byPeer := validate(t, compile(), must(os.ReadFile(path))); bySchema != nil || byPeer != nil {
 			t.Errorf("%s: schema: %v; peer: %v", path, bySchema, byPeer)
 		}
 	}
@@ -121,7 +121,7 @@ func TestBothRefuseTheSameMistakes(t *testing.T) {
 	}
 	schema, refused := compile(), 0
 	mutate("", file, func(v any) { file = v }, func(change string) {
-		bySchema, byPeer := judge(t, schema, must(json.Marshal(file)))
+		bySchema, byPeer := validate(t, schema, must(json.Marshal(file)))
 		if (bySchema == nil) != (byPeer == nil) {
 			t.Errorf("%s: schema: %v; peer: %v", change, bySchema, byPeer)
 		}

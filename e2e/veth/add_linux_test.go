@@ -20,7 +20,7 @@ func TestPodsReachEachOtherTheNodeAndTheOutside(t *testing.T) {
 		"host-local":    strings.Replace(dualStack, "causeway-ipam", "host-local", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			// What kube-proxy and hardened hosts set must not stop ARP for the gateway.
 			s.node.Sysctl("net.ipv4.conf.all.arp_ignore", "1")
 			s.node.Sysctl("net.ipv4.conf.all.arp_announce", "2")
@@ -46,7 +46,7 @@ func TestPodsReachEachOtherTheNodeAndTheOutside(t *testing.T) {
 }
 
 func TestEveryVersionOfTheSpecWorks(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	for _, version := range []string{"0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0"} {
 		n := s.node.Network(strings.Replace(conflist("pods", masquerade+`"dns": {"nameservers": ["10.96.0.10"]}, `+dualStack), "1.1.0", version, 1))
 		pod := s.node.Pod("pod-" + version)
@@ -66,7 +66,7 @@ func TestEveryVersionOfTheSpecWorks(t *testing.T) {
 // Each round races one datagram, which is never sent again, against the kernel's
 // workers. A packet that had to wait for a second solicitation would take a second.
 func TestReusedAddressAnswersTheFirstPacket(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	s.node.Sysctl("net.ipv6.conf.default.dad_transmits", "100") // any wait for DAD would fail the test
 	n := s.network(onePod)
 	for round := range 10 {
@@ -87,7 +87,7 @@ func TestReusedAddressAnswersTheFirstPacket(t *testing.T) {
 }
 
 func TestRepeatedAddKeepsTheAttachment(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + dualStack)
 	pod := s.node.Pod("pod")
 	first := n.MustAdd(pod)
@@ -101,7 +101,7 @@ func TestRepeatedAddKeepsTheAttachment(t *testing.T) {
 }
 
 func TestRefusedRepeatLeavesTheRunningPod(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + strings.Replace(ipv4Only, "causeway-ipam", "host-local", 1))
 	pod := n.Pod("pod")
 	_, err := n.Add(pod)
@@ -111,7 +111,7 @@ func TestRefusedRepeatLeavesTheRunningPod(t *testing.T) {
 }
 
 func TestSameContainerMovesToANewNamespace(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + onePod)
 	old, next := n.Pod("old"), s.node.Pod("next")
 	n.MustAdd(next, lab.ContainerID(old.ID))
@@ -127,7 +127,7 @@ func TestSameContainerMovesToANewNamespace(t *testing.T) {
 }
 
 func TestHundredFirstAddsAtOnce(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	s.node.Run("iptables-nft", "-P", "FORWARD", "DROP")
 	n := s.network(masquerade + dualStack)
 	pods, errs := make([]*lab.Pod, 100), make([]error, 100)
@@ -163,7 +163,7 @@ func TestRoutes(t *testing.T) {
 		"no IPv6 gateway":  {`"type": "causeway-ipam", "subnet": "fd00:1::8/127"`, []string{"::/0"}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(`"ipam": {` + tc.ipam + `}`)
 			a, b := n.Pod("a"), s.node.Pod("b")
 			b.Sysctl("net.ipv4.conf.all.rp_filter", "1")
@@ -187,7 +187,7 @@ func TestRoutes(t *testing.T) {
 }
 
 func TestSecondInterfaceLeavesTheDefaultRoute(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	first := s.network(dualStack)
 	second := s.node.Network(conflist("second", strings.NewReplacer("10.1.", "10.2.", "fd00:1:", "fd00:2:").Replace(dualStack)))
 	pod, peer := first.Pod("pod"), second.Pod("peer")
@@ -218,7 +218,7 @@ func TestMTU(t *testing.T) {
 		"of flannel":           {`"ipam": {"type": "causeway-ipam", "subnetFile": "/run/flannel/subnet.env"}`, 1350},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			s.node.Run("ip", "link", "set", "eth0", "mtu", "1400")
 			s.node.WriteFile("/run/flannel/subnet.env", "FLANNEL_NETWORK=10.0.0.0/8\nFLANNEL_SUBNET=10.1.0.1/24\nFLANNEL_MTU=1350\n")
 			pod := s.network(tc.keys).Pod("pod")
@@ -231,7 +231,7 @@ func TestMTU(t *testing.T) {
 }
 
 func TestBadInputIsRefusedBeforeAnythingChanges(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	pod := s.node.Pod("pod")
 	pod.Run("ip", "link", "add", "taken", "type", "bridge")
 	s.node.WriteFile("/run/netns/unmounted", "")
@@ -266,7 +266,7 @@ func TestBadInputIsRefusedBeforeAnythingChanges(t *testing.T) {
 func TestFailedAddLeavesNothingOfThePod(t *testing.T) {
 	for _, ipam := range []string{"causeway-ipam", "host-local"} {
 		t.Run(ipam, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			s.node.Run("ip", "route", "add", "unreachable", "10.1.0.2/32") // met only once the link exists
 			pod := s.node.Pod("pod")
 			_, err := s.network(strings.Replace(dualStack, "causeway-ipam", ipam, 1)).Add(pod)
@@ -282,7 +282,7 @@ func TestFailedAddLeavesNothingOfThePod(t *testing.T) {
 func TestLostStoreGivesNoRunningPodsAddressToAnother(t *testing.T) {
 	for ipam, failures := range map[string]int{"causeway-ipam": 0, "host-local": 2} {
 		t.Run(ipam, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(strings.Replace(dualStack, "causeway-ipam", ipam, 1))
 			pods := []*lab.Pod{n.Pod("a"), n.Pod("b"), s.node.Pod("c")}
 			s.node.Run("rm", "-r", path.Dir(store), "/run/causeway")
@@ -304,7 +304,7 @@ func TestSteadyAddAndDelStartNoProcess(t *testing.T) {
 	for _, backend := range []string{"nftables", "iptables"} {
 		t.Run(backend, func(t *testing.T) {
 			lab.Need(t, "strace")
-			s := newSite(t)
+			s := newTestbed(t)
 			s.node.Sh("for c in iptables-nft ip6tables-nft iptables-legacy ip6tables-legacy; do $c -w -P FORWARD DROP; done")
 			keys := masquerade + `"ipMasqBackend": "` + backend + `", ` + dualStack
 			s.network(keys).Pod("first")

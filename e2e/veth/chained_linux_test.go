@@ -9,7 +9,7 @@ import (
 )
 
 func TestPortmapFollows(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	s.node.Sh("iptables -w -P FORWARD DROP; ip6tables -w -P FORWARD DROP")
 	n := s.network(masquerade+dualStack, `{"type": "portmap", "capabilities": {"portMappings": true}}`)
 	ports := lab.Capability("portMappings", `[{"hostPort": 8080, "containerPort": 80, "protocol": "tcp"}]`)
@@ -29,7 +29,7 @@ func TestPortmapFollows(t *testing.T) {
 func TestBandwidthFollows(t *testing.T) {
 	for _, direction := range []string{"ingress", "egress"} {
 		t.Run(direction, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(masquerade+dualStack, `{"type": "bandwidth", "`+direction+`Rate": 4000000, "`+direction+`Burst": 800000}`)
 			pod := n.Pod("pod")
 			s.expectMasqueraded(pod)
@@ -46,7 +46,7 @@ func TestBandwidthFollows(t *testing.T) {
 }
 
 func TestTuningFollows(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade+dualStack, `{"type": "tuning", "mac": "02:00:00:00:00:42", "mtu": 1400}`)
 	pod := n.Pod("pod")
 	if link := pod.Run("ip", "link", "show", "eth0"); !strings.Contains(link, "02:00:00:00:00:42") || !strings.Contains(link, "mtu 1400") {

@@ -28,7 +28,7 @@ func TestCheckNamesWhatDrifted(t *testing.T) {
 		{onNode: "rm -r " + store, want: "no lease"},
 	} {
 		t.Run(tc.want, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(masquerade + dualStack)
 			pod, hostEnd := s.add(n, "pod")
 			must(t, n.Check(pod))
@@ -40,7 +40,7 @@ func TestCheckNamesWhatDrifted(t *testing.T) {
 }
 
 func TestCheckAnswersOnlyForItsOwnRoutes(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	keys := strings.Replace(ipv4Only, `"ranges"`, `"routes": [{"dst": "10.96.0.0/12"}], "ranges"`, 1)
 	pod := s.node.Pod("pod")
 	result := s.network(keys).MustAdd(pod)

@@ -23,7 +23,7 @@ func TestDelSucceedsWhateverItFinds(t *testing.T) {
 		"a config gone broken": {keys: `"mtu": "big", "ipam": {"type": "causeway-ipam", "subnetFile": "/missing"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(masquerade + dualStack)
 			pod, other := n.Pod("pod"), n.Pod("other")
 			n.Forget()
@@ -42,7 +42,7 @@ func TestDelSucceedsWhateverItFinds(t *testing.T) {
 }
 
 func TestDelReleasesTheAddressAfterTheLinkHasGone(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	s.node.WriteFile("/opt/cni/watcher", `#!/bin/sh
 echo "$CNI_COMMAND $(ip -o link | grep -c cwv)" >>/run/calls
 exec host-local`)
@@ -56,7 +56,7 @@ exec host-local`)
 }
 
 func TestDelRefusesTheNodesNamespace(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + ipv4Only)
 	pod := n.Pod("pod")
 	expectError(t, n.Del(pod, lab.Netns("/proc/self/ns/net")), types.ErrInvalidNetNS, "node's own")
@@ -64,7 +64,7 @@ func TestDelRefusesTheNodesNamespace(t *testing.T) {
 }
 
 func TestDelLeavesAnotherNetworksInterface(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(ipv4Only)
 	other := strings.NewReplacer("10.1.", "10.2.", "causeway-ipam", "host-local").Replace(ipv4Only)
 	for _, plugin := range []string{"causeway-veth", "ptp"} {
@@ -77,7 +77,7 @@ func TestDelLeavesAnotherNetworksInterface(t *testing.T) {
 }
 
 func TestReplacesPtpOnALiveNode(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	ptp := s.node.Network(`{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp",
 		"ipam": {"type": "host-local", "subnet": "10.1.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}`)
 	old := ptp.Pod("old")
@@ -95,7 +95,7 @@ func TestReplacesPtpOnALiveNode(t *testing.T) {
 }
 
 func TestGCRemovesOnlyTheNetworksInvalidPods(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + dualStack)
 	kept, _ := n.Pod("kept"), n.Pod("stale")
 	foreign := s.node.Network(conflist("second", masquerade+strings.Replace(ipv4Only, "10.1.", "10.2.", 1))).Pod("foreign")
@@ -111,7 +111,7 @@ func TestGCRemovesOnlyTheNetworksInvalidPods(t *testing.T) {
 }
 
 func TestStatus(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(`"ipam": {"type": "causeway-ipam", "subnetFile": "/run/flannel/subnet.env"}`)
 	expectError(t, n.Status(), 50, "/run/flannel/subnet.env")
 	s.node.WriteFile("/run/flannel/subnet.env", "FLANNEL_NETWORK=10.0.0.0/8\nFLANNEL_SUBNET=10.1.0.1/30\n")

@@ -18,14 +18,14 @@ import (
 )
 
 // useIPTables makes the node's plain iptables commands those of a mode.
-func (s *site) useIPTables(mode string) {
+func (s *testbed) useIPTables(mode string) {
 	s.node.Sh(`for c in iptables ip6tables; do for s in "" -restore -save; do ln -sf /usr/sbin/$c-$1$s /etc/alternatives/$c$s; done; done`, mode)
 }
 
 func TestMasqueradeSparesExemptDestinations(t *testing.T) {
 	for _, tc := range [][2]string{{"nftables", "nft"}, {"iptables", "nft"}, {"iptables", "legacy"}} {
 		t.Run(tc[0]+" "+tc[1], func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			s.useIPTables(tc[1])
 			s.server.Sh("ip address add 192.0.2.3/24 dev eth0; ip address add 2001:db8::3/64 dev eth0 nodad")
 			n := s.network(masquerade + `"ipMasqBackend": "` + tc[0] + `", "nonMasqueradeCIDRs": ["192.0.2.3/32", "2001:db8::3/128"], ` + dualStack)
@@ -51,7 +51,7 @@ func TestMasqueradeSparesExemptDestinations(t *testing.T) {
 }
 
 func TestFlannelsNetworkIsNotMasqueraded(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	s.server.Run("ip", "address", "add", "10.1.7.2/32", "dev", "eth0")
 	s.node.WriteFile("/run/flannel/subnet.env", "FLANNEL_NETWORK=10.1.0.0/16\nFLANNEL_SUBNET=10.1.0.1/24\nFLANNEL_MTU=1450\n")
 	pod := s.network(masquerade + `"ipam": {"type": "causeway-ipam", "subnetFile": "/run/flannel/subnet.env"}`).Pod("pod")
@@ -60,7 +60,7 @@ func TestFlannelsNetworkIsNotMasqueraded(t *testing.T) {
 }
 
 func TestMasqueradeFollowsTheConfig(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	pod := s.network(masquerade + dualStack).Pod("pod")
 	for i, keys := range []string{"", masquerade + `"ipMasqBackend": "iptables", `, "", masquerade} {
 		s.network(keys + dualStack).Pod(fmt.Sprint("next", i))
@@ -75,7 +75,7 @@ func TestMasqueradeFollowsTheConfig(t *testing.T) {
 }
 
 func TestNoRuleIsAddedPerPod(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	s.node.Run("iptables-nft", "-P", "FORWARD", "DROP")
 	n := s.network(masquerade + dualStack)
 	first := n.Pod("first")
@@ -91,7 +91,7 @@ func TestNoRuleIsAddedPerPod(t *testing.T) {
 func TestForwardPolicyDrop(t *testing.T) {
 	for _, mode := range []string{"nft", "legacy"} {
 		t.Run(mode, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			both := func(args string) { s.node.Sh("iptables-$1 -w $2; ip6tables-$1 -w $2", mode, args) }
 			n := s.network(masquerade + dualStack)
 			pod := n.Pod("pod")
@@ -116,7 +116,7 @@ func TestForwardPolicyDrop(t *testing.T) {
 func TestPodCannotSendFromAnothersAddress(t *testing.T) {
 	for _, rpFilter := range []string{"0", "2"} {
 		t.Run("rp_filter "+rpFilter, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			s.node.Sysctl("net.ipv4.conf.all.rp_filter", rpFilter)
 			n := s.network(dualStack)
 			pod, other, target := n.Pod("pod"), n.Pod("other"), n.Pod("target")
@@ -168,20 +168,20 @@ func receive(conn net.PacketConn, limit time.Duration) (net.Addr, string) {
 }
 
 func TestOldUDPFlowsDoNotFollowAnAddress(t *testing.T) {
-	for name, leave := range map[string]func(*site, *lab.Network, *lab.Pod){
-		"DEL":    func(_ *site, n *lab.Network, p *lab.Pod) { n.MustDel(p) },
-		"no DEL": func(_ *site, _ *lab.Network, p *lab.Pod) { p.Delete() },
-		"DEL long ago": func(s *site, n *lab.Network, p *lab.Pod) {
+	for name, leave := range map[string]func(*testbed, *lab.Network, *lab.Pod){
+		"DEL":    func(_ *testbed, n *lab.Network, p *lab.Pod) { n.MustDel(p) },
+		"no DEL": func(_ *testbed, _ *lab.Network, p *lab.Pod) { p.Delete() },
+		"DEL long ago": func(s *testbed, n *lab.Network, p *lab.Pod) {
 			n.MustDel(p)
 			s.node.Sh("touch -d '1 hour ago' /run/causeway/*/veth/freed/*")
 		},
-		"runtime files lost": func(s *site, _ *lab.Network, p *lab.Pod) {
+		"runtime files lost": func(s *testbed, _ *lab.Network, p *lab.Pod) {
 			p.Delete()
 			s.node.Run("rm", "-r", "/run/causeway")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(masquerade + onePod)
 			old := n.Pod("old")
 			flows := s.query(old.ListenPacket("udp", ":5000"))
@@ -196,7 +196,7 @@ func TestOldUDPFlowsDoNotFollowAnAddress(t *testing.T) {
 }
 
 func TestFlowMadeAfterDelDoesNotFollowTheAddress(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(onePod)
 	n.MustDel(n.Pod("old"))
 	s.node.Run("iptables-nft", "-t", "nat", "-A", "PREROUTING", "-p", "udp", "--dport", "53", "-j", "DNAT", "--to", "10.1.0.2:80")
@@ -209,7 +209,7 @@ func TestFlowMadeAfterDelDoesNotFollowTheAddress(t *testing.T) {
 }
 
 func TestDelLeavesOtherPodsFlows(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + dualStack)
 	pod, leaving := n.Pod("pod"), n.Pod("leaving")
 	s.expectMasqueraded(leaving)
@@ -226,7 +226,7 @@ func TestDelLeavesOtherPodsFlows(t *testing.T) {
 
 // query opens a masqueraded UDP flow to the server in each family. It returns the
 // server's sockets, by the address that each saw.
-func (s *site) query(pod net.PacketConn) map[net.Addr]net.PacketConn {
+func (s *testbed) query(pod net.PacketConn) map[net.Addr]net.PacketConn {
 	flows := map[net.Addr]net.PacketConn{}
 	for _, f := range families {
 		outside := s.server.ListenPacket("udp", at(f.server, 53))
@@ -241,7 +241,7 @@ func (s *site) query(pod net.PacketConn) map[net.Addr]net.PacketConn {
 	return flows
 }
 
-func (s *site) answer(flows map[net.Addr]net.PacketConn) {
+func (s *testbed) answer(flows map[net.Addr]net.PacketConn) {
 	for masqueraded, outside := range flows {
 		_, err := outside.WriteTo([]byte("answer"), masqueraded)
 		must(s.t, err)

@@ -18,7 +18,7 @@ func TestSubnetChangesWhileOldPodsLive(t *testing.T) {
 		"runtime files lost": {"causeway-ipam", "rm -r /run/causeway"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			keys := masquerade + strings.Replace(dualStack, "causeway-ipam", tc.ipam, 1)
 			before := s.network(keys)
 			old := before.Pod("old")
@@ -45,7 +45,7 @@ func TestSubnetChangesWhileOldPodsLive(t *testing.T) {
 }
 
 func TestGatewayCannotMoveOntoARunningPod(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	pod := s.network(masquerade + ipv4Only).Pod("pod")
 	_, err := s.network(strings.Replace(ipv4Only, `/24"`, `/24", "gateway": "10.1.0.2"`, 1)).Add(s.node.Pod("next"))
 	expectError(t, err, types.ErrInvalidNetworkConfig, "10.1.0.2", "running pod")
@@ -53,7 +53,7 @@ func TestGatewayCannotMoveOntoARunningPod(t *testing.T) {
 }
 
 func TestNodeStateComesAndGoesWithNoPod(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	s.node.Sh("iptables-nft -P FORWARD DROP; ip6tables-legacy -w -P FORWARD DROP")
 	s.node.Serve(80)
 	rules := func() string {

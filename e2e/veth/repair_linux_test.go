@@ -25,7 +25,7 @@ const (
 )
 
 // status returns the veth's drift and the exit status of `causeway status`.
-func (s *site) status(n *lab.Network) (drift string, status int) {
+func (s *testbed) status(n *lab.Network) (drift string, status int) {
 	s.t.Helper()
 	out, status := s.node.Try("causeway", "status", "--json", "--config", n.File)
 	var report struct{ Veth struct{ Drift []string } }
@@ -35,7 +35,7 @@ func (s *site) status(n *lab.Network) (drift string, status int) {
 	return strings.Join(report.Veth.Drift, "\n"), status
 }
 
-func (s *site) expectHealthy(n *lab.Network) {
+func (s *testbed) expectHealthy(n *lab.Network) {
 	s.t.Helper()
 	if drift, status := s.status(n); drift != "" || status != 0 {
 		s.t.Fatalf("causeway status exits with %d and the drift %q", status, drift)
@@ -43,7 +43,7 @@ func (s *site) expectHealthy(n *lab.Network) {
 }
 
 // expectReachable sends traffic to and from a pod that serves on port 80.
-func (s *site) expectReachable(pod *lab.Pod) {
+func (s *testbed) expectReachable(pod *lab.Pod) {
 	s.t.Helper()
 	pod.Run("ip", "neigh", "flush", "all")
 	s.expectMasqueraded(pod)
@@ -78,7 +78,7 @@ func TestApplyReconnectsRunningPods(t *testing.T) {
 		"wrong neighbour":          {"", "ip neigh replace 10.1.0.2 lladdr 02:00:00:00:00:01 dev $1", "neighbour 10.1.0.2"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			keys := masquerade + dualStack
 			if tc.ipam != "" {
 				keys = strings.Replace(keys, "causeway-ipam", tc.ipam, 1)
@@ -111,7 +111,7 @@ func TestApplyReconnectsRunningPods(t *testing.T) {
 func TestAddOnADamagedNodeReconnectsRunningPods(t *testing.T) {
 	for name, damage := range map[string]string{"routes flushed": flushRoutes, "IPv6 off and on": toggleIPv6} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(masquerade + dualStack)
 			old := n.Pod("old")
 			old.Serve(80)
@@ -124,7 +124,7 @@ func TestAddOnADamagedNodeReconnectsRunningPods(t *testing.T) {
 }
 
 func TestCheckIgnoresDamageToAnotherPod(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + dualStack)
 	_, hostEnd := s.add(n, "damaged")
 	pod := n.Pod("pod")
@@ -133,7 +133,7 @@ func TestCheckIgnoresDamageToAnotherPod(t *testing.T) {
 }
 
 func TestWhatOthersMayChangeIsNoDrift(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n := s.network(masquerade + dualStack)
 	pod, hostEnd := s.add(n, "pod")
 	s.node.Sh(`echo 2 >/proc/sys/net/ipv4/conf/$1/rp_filter; ip link set $1 mtu 1400; ip route add 10.9.0.1 dev $1`, hostEnd)
@@ -144,7 +144,7 @@ func TestWhatOthersMayChangeIsNoDrift(t *testing.T) {
 func TestRepairRoutesNoAddressThatAPodGaveItself(t *testing.T) {
 	for name, prepare := range map[string]string{"with aliases": "", "from an earlier version": dropAliases} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := newTestbed(t)
 			n := s.network(masquerade + dualStack)
 			greedy, owner := n.Pod("greedy"), n.Pod("owner")
 			greedy.Serve(80)
@@ -159,7 +159,7 @@ func TestRepairRoutesNoAddressThatAPodGaveItself(t *testing.T) {
 }
 
 func TestPodsThatComeAndGoAreNeitherReportedNorHarmed(t *testing.T) {
-	s := newSite(t)
+	s := newTestbed(t)
 	n, conf := s.network(masquerade+dualStack), []byte(pluginConf(masquerade+dualStack))
 	n.Pod("first")
 	var churn sync.WaitGroup

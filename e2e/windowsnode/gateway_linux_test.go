@@ -34,12 +34,12 @@ const (
 	vni                      = 4096
 )
 
-// member is a node as flannel announces it.
-type member struct{ addr, subnet, mac string }
+// flannelNode is a node as flannel announces it.
+type flannelNode struct{ addr, subnet, mac string }
 
 var (
-	windows  = member{"172.16.0.10", "10.127.66.0/24", "00:15:5d:00:00:10"}
-	gateways = []member{{"172.16.0.11", "10.127.67.0/24", "02:00:00:00:00:11"}, {"172.16.0.12", "10.127.68.0/24", "02:00:00:00:00:12"}}
+	windows  = flannelNode{"172.16.0.10", "10.127.66.0/24", "00:15:5d:00:00:10"}
+	gateways = []flannelNode{{"172.16.0.11", "10.127.67.0/24", "02:00:00:00:00:11"}, {"172.16.0.12", "10.127.68.0/24", "02:00:00:00:00:12"}}
 )
 
 func peers(name, endpoints, gateways string) string {
@@ -89,7 +89,7 @@ func newClusters(t *testing.T, kind string) *clusters {
 		g := linuxNode(l, fmt.Sprint("g", i+1), m.subnet)
 		inside.Plug(g.Node.Port("eth0", m.addr+"/24"))
 		outside.Plug(g.Node.Port("eth1", fmt.Sprintf("192.0.2.1%d/24", i+1)))
-		c.joinFlannel(g.Node, m, []member{windows, gateways[1-i]})
+		c.joinFlannel(g.Node, m, []flannelNode{windows, gateways[1-i]})
 		c.gateways = append(c.gateways, g)
 	}
 	c.prefer(0)
@@ -108,7 +108,7 @@ func newClusters(t *testing.T, kind string) *clusters {
 }
 
 // joinFlannel makes the routes between a Linux node and the others, on both sides.
-func (c *clusters) joinFlannel(n *lab.Node, self member, others []member) {
+func (c *clusters) joinFlannel(n *lab.Node, self flannelNode, others []flannelNode) {
 	route := hnsapi.Route{To: netip.MustParsePrefix(self.subnet), Via: netip.MustParseAddr(self.addr)}
 	overlay := c.windows.network.Type == hnsapi.Overlay
 	if overlay {

@@ -34,10 +34,10 @@ func (p nodeProber) probe(applied *appliedState) (probed int32, lost []api.Unrea
 		probed++
 		for _, source := range nodes[name] {
 			u, host := api.Unreachable{Node: name, Protocol: "ip"}, m.Addrs[0]
-			for _, way := range p.mesh.Ways(name) {
-				if way.CIDR.Contains(source) {
-					host = way.Host
-					if way.Dev == mesh.Device {
+			for _, route := range p.mesh.RoutesTo(name) {
+				if route.CIDR.Contains(source) {
+					host = route.Host
+					if route.Dev == mesh.Device {
 						u.Protocol, u.Port = "udp", int32(p.options.OverlayPort)
 					}
 				}

@@ -134,7 +134,7 @@ func (a *applier) syncAccepts() error {
 func (a *applier) publish(paths *paths) error {
 	err := store(a.path("node"), nodeRecord{a.Exempt, paths.marks})
 	for namespace, claim := range a.Claims {
-		err = errors.Join(err, store(a.path("ways", namespace), paths.way(claim)))
+		err = errors.Join(err, store(a.path(routingDir, namespace), paths.routing(claim)))
 	}
 	if err != nil {
 		return err
@@ -142,9 +142,9 @@ func (a *applier) publish(paths *paths) error {
 	if err := write(plainFile, []byte(strings.Join(slices.Sorted(slices.Values(a.Plain)), "\n")+"\n")); err != nil {
 		return err
 	}
-	for _, namespace := range a.names("ways") {
+	for _, namespace := range a.names(routingDir) {
 		if _, claimed := a.Claims[namespace]; !claimed {
-			err = errors.Join(err, rundir.Remove(a.path("ways", namespace)))
+			err = errors.Join(err, rundir.Remove(a.path(routingDir, namespace)))
 		}
 	}
 	return err

@@ -20,10 +20,13 @@ import (
 // outlives a reboot, so that their pods do not wait for the agent.
 const plainFile = "/var/lib/causeway/egress/plain"
 
+// routingDir holds a Routing for each namespace. Its name is shared with the released plugin.
+const routingDir = "ways"
+
 // files is the directory through which the agent and the plugin share state:
 //
 //	node          a nodeRecord
-//	ways/NAME     a Way, for each namespace that has opted in
+//	ways/NAME     a Routing, for each namespace that has opted in
 //	pods/ADDRESS  a podRecord
 type files string
 
@@ -48,28 +51,28 @@ type nodeRecord struct {
 	Marks  map[string]uint8 `json:"marks"` // by holder
 }
 
-// Way is a Claim as this node carries it out.
-type Way struct {
+// Routing is a Claim as this node carries it out.
+type Routing struct {
 	Claim
-	Exits   []Exit `json:"exits"`             // at most one for each family
-	Refusal string `json:"refusal,omitempty"` // why a family that has addresses has no exit
+	Routes  []Route `json:"exits"`             // at most one for each family
+	Refusal string  `json:"refusal,omitempty"` // why a family that has addresses has no exit
 }
 
-// Exit is how one family leaves.
-type Exit struct {
+// Route is how one family leaves.
+type Route struct {
 	Address
 	Source netip.Addr `json:"source"`           // what this node gives the packets
 	Mark   uint8      `json:"mark"`             // selects the route to the holder
 	Device string     `json:"device,omitempty"` // of that route; empty if this node is the holder
 }
 
-func (w Way) exit(v6 bool) (Exit, bool) {
-	for _, e := range w.Exits {
-		if e.Addr.Is6() == v6 {
-			return e, true
+func (r Routing) route(v6 bool) (Route, bool) {
+	for _, route := range r.Routes {
+		if route.Addr.Is6() == v6 {
+			return route, true
 		}
 	}
-	return Exit{}, false
+	return Route{}, false
 }
 
 type podRecord struct {

@@ -73,30 +73,30 @@ func (p *paths) hopTo(node string, v6 bool) (primary.Hop, bool) {
 	return primary.Hop{}, false
 }
 
-// way takes for each family the first address that can be used from here.
-func (p *paths) way(c Claim) Way {
-	w := Way{Claim: c, Exits: []Exit{}}
+// routing takes for each family the first address that can be used from here.
+func (p *paths) routing(c Claim) Routing {
+	r := Routing{Claim: c, Routes: []Route{}}
 	reasons := map[bool]string{}
 	for _, address := range c.Addresses {
 		v6 := address.Addr.Is6()
-		if _, done := w.exit(v6); done {
+		if _, done := r.route(v6); done {
 			continue
 		}
-		if e, err := p.exit(c.ID, address); err != nil {
+		if route, err := p.routeVia(c.ID, address); err != nil {
 			reasons[v6] = err.Error()
 		} else {
-			w.Exits, reasons[v6] = append(w.Exits, e), ""
+			r.Routes, reasons[v6] = append(r.Routes, route), ""
 		}
 	}
-	if w.Refusal = reasons[false]; w.Refusal == "" {
-		w.Refusal = reasons[true]
+	if r.Refusal = reasons[false]; r.Refusal == "" {
+		r.Refusal = reasons[true]
 	}
-	return w
+	return r
 }
 
-func (p *paths) exit(id int, a Address) (Exit, error) {
+func (p *paths) routeVia(id int, a Address) (Route, error) {
 	if a.Holder == p.Self {
-		return Exit{Address: a, Source: a.Addr, Mark: markHere}, nil
+		return Route{Address: a, Source: a.Addr, Mark: markHere}, nil
 	}
 	h, routed := p.hopTo(a.Holder, a.Addr.Is6())
 	number, err := p.number(p.Self)
@@ -108,7 +108,7 @@ func (p *paths) exit(id int, a Address) (Exit, error) {
 	case p.marks[a.Holder] == 0:
 		err = fmt.Errorf("%s is one of more than %d holders: narrow the pools' nodeSelector", a.Holder, markHere-1)
 	}
-	return Exit{Address: a, Source: transit(number, id, a.Addr.Is6()), Mark: p.marks[a.Holder], Device: h.Dev}, err
+	return Route{Address: a, Source: transit(number, id, a.Addr.Is6()), Mark: p.marks[a.Holder], Device: h.Dev}, err
 }
 
 // routes returns the way to each holder and, on a holder, the way back to each node.

@@ -12,7 +12,7 @@ import (
 // Namespace is one namespace's egress as this node has it.
 type Namespace struct {
 	Name string `json:"name"`
-	Way
+	Routing
 	HeldHere []netip.Addr `json:"heldHere"` // as the kernel has them
 	Refused  uint64       `json:"packetsRefused"`
 }
@@ -34,12 +34,12 @@ func Status() ([]Namespace, error) {
 		return nil, err
 	}
 	counters, err := nft.Counters(steerTable)
-	names := slices.AppendSeq(f.names("ways"), maps.Keys(f.steering(f.pods(), nil).ways))
+	names := slices.AppendSeq(f.names(routingDir), maps.Keys(f.steering(f.pods(), nil).routings))
 	slices.Sort(names)
 	all := []Namespace{}
 	for _, name := range slices.Compact(names) {
 		n := Namespace{Name: name, HeldHere: []netip.Addr{}, Refused: counters["ns."+name+refusedSuffix] + counters["ns."+name+unknownSuffix]}
-		if !load(f.path("ways", name), &n.Way) {
+		if !load(f.path(routingDir, name), &n.Routing) {
 			n.Refusal = "this node has not heard of the namespace: check that its agent runs and reaches the API server"
 		}
 		for _, a := range n.Addresses {

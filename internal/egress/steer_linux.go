@@ -37,24 +37,24 @@ var (
 // steering is the node's own pods that are not plain, and the ways of their
 // namespaces. Its size does not depend on the namespaces with no pod here.
 type steering struct {
-	exempt []netip.Prefix
-	pods   map[netip.Addr]string
-	ways   map[string]*Way // nil for a namespace that the node has not heard of
+	exempt   []netip.Prefix
+	pods     map[netip.Addr]string
+	routings map[string]*Routing // nil for a namespace that the node has not heard of
 }
 
 // steering reads the files. local stands in for what is exempt until the agent has run.
 func (f files) steering(pods map[netip.Addr]podRecord, local []netip.Prefix) steering {
 	node, plain := nodeRecord{Exempt: local}, readPlain()
 	load(f.path("node"), &node)
-	s := steering{slices.Concat(node.Exempt, neverOutside), map[netip.Addr]string{}, map[string]*Way{}}
+	s := steering{slices.Concat(node.Exempt, neverOutside), map[netip.Addr]string{}, map[string]*Routing{}}
 	for addr, pod := range pods {
 		if plain.has(pod.Namespace) {
 			continue
 		}
 		s.pods[addr] = pod.Namespace
-		if _, read := s.ways[pod.Namespace]; !read {
-			if s.ways[pod.Namespace] = new(Way); !load(f.path("ways", pod.Namespace), s.ways[pod.Namespace]) {
-				s.ways[pod.Namespace] = nil
+		if _, read := s.routings[pod.Namespace]; !read {
+			if s.routings[pod.Namespace] = new(Routing); !load(f.path(routingDir, pod.Namespace), s.routings[pod.Namespace]) {
+				s.routings[pod.Namespace] = nil
 			}
 		}
 	}
@@ -92,34 +92,34 @@ func (s steering) table() nft.Table {
 		{Name: "from-inside", Rules: nft.Saddr.Dispatch(exempt)},
 		{Name: "untouched", Rules: []nft.Rule{{nft.Accept()}}},
 	}
-	for _, namespace := range slices.Sorted(maps.Keys(s.ways)) {
-		table.Chains = append(table.Chains, namespaceChains("ns."+namespace, s.ways[namespace])...)
+	for _, namespace := range slices.Sorted(maps.Keys(s.routings)) {
+		table.Chains = append(table.Chains, namespaceChains("ns."+namespace, s.routings[namespace])...)
 	}
 	return table
 }
 
-func namespaceChains(name string, way *Way) []nft.Chain {
+func namespaceChains(name string, routing *Routing) []nft.Chain {
 	refused := name + refusedSuffix
-	if way == nil {
-		way, refused = &Way{}, name+unknownSuffix
+	if routing == nil {
+		routing, refused = &Routing{}, name+unknownSuffix
 	}
 	// An invalid packet would pass NAT by, with the pod's address.
 	leave, steer := []nft.Rule{{nft.Invalid(), nft.Drop()}}, []nft.Rule{{nft.Jump("to-inside")}}
 	var source, reply []nft.Rule
-	for _, e := range way.Exits {
-		family, mark := nft.IPv(e.Addr.Is6()), nft.SetMark(markMask, uint32(e.Mark))
+	for _, route := range routing.Routes {
+		family, mark := nft.IPv(route.Addr.Is6()), nft.SetMark(markMask, uint32(route.Mark))
 		leave = append(leave, nft.Rule{family, mark, nft.Accept()})
-		source = append(source, nft.Rule{nft.Marked(markMask, uint32(e.Mark)), nft.SNAT(e.Source)})
-		if e.Device != "" { // so that rp_filter finds the route by which the request went
-			reply = append(reply, nft.Rule{family, nft.InDevice(e.Device), nft.Jump("from-inside")}, nft.Rule{family, nft.InDevice(e.Device), mark})
+		source = append(source, nft.Rule{nft.Marked(markMask, uint32(route.Mark)), nft.SNAT(route.Source)})
+		if route.Device != "" { // so that rp_filter finds the route by which the request went
+			reply = append(reply, nft.Rule{family, nft.InDevice(route.Device), nft.Jump("from-inside")}, nft.Rule{family, nft.InDevice(route.Device), mark})
 		}
 	}
 	// A packet that was marked just before the way changed must not be masqueraded.
 	source = append(source, nft.Rule{nft.Marked(markMask, 0), nft.Accept()}, nft.Rule{nft.Jump("to-inside")}, nft.Rule{nft.Drop()})
-	for _, cidr := range way.Destinations {
+	for _, cidr := range routing.Destinations {
 		steer = append(steer, nft.Rule{nft.Daddr.In(cidr), nft.Jump(name + ".leave")})
 	}
-	if len(way.Destinations) == 0 {
+	if len(routing.Destinations) == 0 {
 		steer = append(steer, nft.Rule{nft.Jump(name + ".leave")})
 	}
 	return []nft.Chain{
@@ -132,13 +132,13 @@ func namespaceChains(name string, way *Way) []nft.Chain {
 // which is zero if it is refused, and false if such a connection is not steered.
 func (s steering) sourceFor(pod, dst netip.Addr) (netip.Addr, bool) {
 	namespace, steered := s.pods[pod]
-	way := s.ways[namespace]
+	routing := s.routings[namespace]
 	switch {
 	case !steered || prefix.AnyContains(s.exempt, dst):
 		return netip.Addr{}, false
-	case way == nil:
+	case routing == nil:
 		return netip.Addr{}, true
 	}
-	e, _ := way.exit(pod.Is6())
-	return e.Source, len(way.Destinations) == 0 || prefix.AnyContains(way.Destinations, dst)
+	route, _ := routing.route(pod.Is6())
+	return route.Source, len(routing.Destinations) == 0 || prefix.AnyContains(routing.Destinations, dst)
 }

@@ -82,7 +82,7 @@ func (n *node) steady(want nodeState) bool {
 	if !state.serves(want) || len(n.diffRouting(state)) > 0 {
 		return false
 	}
-	if !n.fencesHold(state.Fenced) {
+	if !n.unreachableInPlace(state.Unreachable) {
 		return false
 	}
 	f := planFirewall(n.network, state)
@@ -115,7 +115,7 @@ func (n *node) apply(want nodeState) error {
 	if err := n.holdGateways(state.gateways()); err != nil {
 		return err
 	}
-	if err := n.syncFences(&drift.Reconciler{}, state.Fenced); err != nil {
+	if err := n.syncUnreachable(&drift.Reconciler{}, state.Unreachable); err != nil {
 		return err
 	}
 	if err := n.history().adopt(without(state.segments(), old.segments())); err != nil {
@@ -230,9 +230,9 @@ func (n *node) diff(want nodeState) ([]string, error) {
 		return nil, nil
 	}
 	firewall, err := planFirewall(n.network, state).diff()
-	fences := &drift.Reconciler{DryRun: true}
-	err = errors.Join(err, n.syncFences(fences, state.Fenced))
-	return slices.Concat(n.diffRouting(state), firewall, fences.Found), err
+	unreachable := &drift.Reconciler{DryRun: true}
+	err = errors.Join(err, n.syncUnreachable(unreachable, state.Unreachable))
+	return slices.Concat(n.diffRouting(state), firewall, unreachable.Found), err
 }
 
 // removeAll refuses to cut off running pods.
@@ -251,5 +251,5 @@ func (n *node) removeAll() error {
 	if err := os.Remove(n.stateFile()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	return errors.Join(planFirewall(n.network, nodeState{}).apply(), n.syncFences(&drift.Reconciler{}, nil), n.DeleteLink(device))
+	return errors.Join(planFirewall(n.network, nodeState{}).apply(), n.syncUnreachable(&drift.Reconciler{}, nil), n.DeleteLink(device))
 }

@@ -15,9 +15,9 @@ import (
 // nodeState describes what a network has on the node. The last one applied is
 // kept in a runtime file, which can be rebuilt from the running pods.
 type nodeState struct {
-	Masquerade string         `json:"masquerade,omitempty"` // the backend
-	Exempt     []netip.Prefix `json:"exempt,omitempty"`
-	Fenced     []netip.Prefix `json:"fenced,omitempty"` // see syncFences
+	Masquerade  string         `json:"masquerade,omitempty"` // the backend
+	Exempt      []netip.Prefix `json:"exempt,omitempty"`
+	Unreachable []netip.Prefix `json:"fenced,omitempty"` // see syncUnreachable
 	// Current are the segments that new pods go in. Retired ones were current
 	// once, and are served until their last pod has gone.
 	Current []segment `json:"current,omitempty"`
@@ -30,7 +30,7 @@ type nodeState struct {
 
 // wantedState returns what c asks of a node whose pods use these segments.
 func (c *config) wantedState(pool pool, used []segment) nodeState {
-	s := nodeState{Masquerade: c.masquerade, Exempt: c.exempt, Fenced: pool.whole, Current: sortedSegments(pool.segments, used), partial: len(pool.segments) == 0}
+	s := nodeState{Masquerade: c.masquerade, Exempt: c.exempt, Unreachable: pool.whole, Current: sortedSegments(pool.segments, used), partial: len(pool.segments) == 0}
 	if c.exempt == nil {
 		s.Exempt = pool.cluster
 	}
@@ -67,7 +67,7 @@ func (s nodeState) segments() []segment { return sortedSegments(s.Current, s.Ret
 
 // serves reports whether a node in state s needs no change to meet want.
 func (s nodeState) serves(want nodeState) bool {
-	if s.Masquerade != want.Masquerade || !slices.Equal(s.Exempt, want.Exempt) || !slices.Equal(s.Fenced, want.Fenced) {
+	if s.Masquerade != want.Masquerade || !slices.Equal(s.Exempt, want.Exempt) || !slices.Equal(s.Unreachable, want.Unreachable) {
 		return false
 	}
 	if want.partial {

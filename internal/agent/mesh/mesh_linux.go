@@ -23,17 +23,17 @@ var ErrNeedsSync = errors.New("the change needs a full pass")
 // Mesh keeps this node's routes to the others. Sync and Update must not run at
 // the same time; the other methods may be called at any.
 type Mesh struct {
-	site
+	planner
 	overlay bool // the device exists
 
 	mu     sync.Mutex
 	nodes  map[string]Node
-	routed map[string][]Way
+	routed map[string][]Route
 	claims map[netip.Addr]int // how many nodes have a pod CIDR that starts here
 }
 
 // New returns a mesh that has changed nothing yet.
-func New(c Config) *Mesh { return &Mesh{site: site{Config: c}} }
+func New(c Config) *Mesh { return &Mesh{planner: planner{Config: c}} }
 
 // Sync makes the kernel match the cluster and returns the pods' MTU. Of two
 // nodes with the same pod CIDR, the earlier in others has it.
@@ -43,7 +43,7 @@ func (m *Mesh) Sync(rec *drift.Reconciler, self Node, others []Node) (mtu int, e
 		return 0, err
 	}
 	defer conn.Close()
-	if mtu, err = m.survey(conn, self); err != nil {
+	if mtu, err = m.readFacts(conn, self); err != nil {
 		return 0, err
 	}
 	routes, neighbours := m.plan(others)
@@ -52,7 +52,7 @@ func (m *Mesh) Sync(rec *drift.Reconciler, self Node, others []Node) (mtu int, e
 	return mtu, errors.Join(err, syncRoutes(conn, rec, routes))
 }
 
-func (m *Mesh) survey(conn *rtnl.Conn, self Node) (mtu int, err error) {
+func (m *Mesh) readFacts(conn *rtnl.Conn, self Node) (mtu int, err error) {
 	addrs, err := conn.Addrs()
 	if err != nil {
 		return 0, err
@@ -83,14 +83,14 @@ func (m *Mesh) survey(conn *rtnl.Conn, self Node) (mtu int, err error) {
 }
 
 func (m *Mesh) plan(others []Node) (routes []rtnl.Route, neighbours []rtnl.Neighbour) {
-	nodes, routed, claims := make(map[string]Node, len(others)), make(map[string][]Way, len(others)), make(map[netip.Addr]int, len(others))
+	nodes, routed, claims := make(map[string]Node, len(others)), make(map[string][]Route, len(others)), make(map[netip.Addr]int, len(others))
 	for _, n := range others {
-		ways := slices.DeleteFunc(m.ways(n), func(w Way) bool { return claims[w.CIDR.Addr()] > 0 })
+		planned := slices.DeleteFunc(m.planRoutes(n), func(r Route) bool { return claims[r.CIDR.Addr()] > 0 })
 		for _, cidr := range n.PodCIDRs {
 			claims[cidr.Addr()]++
 		}
-		nodes[n.Name], routed[n.Name] = n, ways
-		routes, neighbours = append(routes, routesOf(ways)...), append(neighbours, neighboursOf(n, ways)...)
+		nodes[n.Name], routed[n.Name] = n, planned
+		routes, neighbours = append(routes, kernelRoutes(planned)...), append(neighbours, neighboursOf(n, planned)...)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -98,19 +98,19 @@ func (m *Mesh) plan(others []Node) (routes []rtnl.Route, neighbours []rtnl.Neigh
 	return routes, neighbours
 }
 
-func routesOf(ways []Way) []rtnl.Route {
+func kernelRoutes(planned []Route) []rtnl.Route {
 	var routes []rtnl.Route
-	for _, w := range ways {
-		routes = append(routes, rtnl.Route{Dst: w.CIDR, Metric: metric, Dev: w.Dev, Via: w.Via})
+	for _, r := range planned {
+		routes = append(routes, rtnl.Route{Dst: r.CIDR, Metric: metric, Dev: r.Dev, Via: r.Via})
 	}
 	return routes
 }
 
-func neighboursOf(n Node, ways []Way) []rtnl.Neighbour {
+func neighboursOf(n Node, planned []Route) []rtnl.Neighbour {
 	var entries []rtnl.Neighbour
-	for _, w := range ways {
-		if w.Dev == Device {
-			entries = append(entries, rtnl.Neighbour{Addr: w.Host, MAC: n.mac(), FDB: true}, rtnl.Neighbour{Addr: w.Via, MAC: n.mac()})
+	for _, r := range planned {
+		if r.Dev == Device {
+			entries = append(entries, rtnl.Neighbour{Addr: r.Host, MAC: n.mac(), FDB: true}, rtnl.Neighbour{Addr: r.Via, MAC: n.mac()})
 		}
 	}
 	return entries
@@ -144,8 +144,8 @@ func (m *Mesh) Update(n Node) error {
 	if m.nodes == nil {
 		return ErrNeedsSync
 	}
-	old, before, ways := m.nodes[n.Name], m.routed[n.Name], m.ways(n)
-	neighbours, contested := neighboursOf(n, ways), false
+	old, before, planned := m.nodes[n.Name], m.routed[n.Name], m.planRoutes(n)
+	neighbours, contested := neighboursOf(n, planned), false
 	for _, cidr := range old.PodCIDRs {
 		if m.claims[cidr.Addr()]--; m.claims[cidr.Addr()] > 0 {
 			contested = true
@@ -160,11 +160,11 @@ func (m *Mesh) Update(n Node) error {
 	if contested || len(neighbours) > 0 && !m.overlay {
 		return ErrNeedsSync
 	}
-	if m.nodes[n.Name], m.routed[n.Name] = n, ways; len(n.PodCIDRs) == 0 {
+	if m.nodes[n.Name], m.routed[n.Name] = n, planned; len(n.PodCIDRs) == 0 {
 		delete(m.nodes, n.Name)
 		delete(m.routed, n.Name)
 	}
-	return change(routesOf(before), routesOf(ways), neighboursOf(old, before), neighbours)
+	return change(kernelRoutes(before), kernelRoutes(planned), neighboursOf(old, before), neighbours)
 }
 
 func change(oldRoutes, routes []rtnl.Route, oldNeighbours, neighbours []rtnl.Neighbour) error {
@@ -191,8 +191,8 @@ func change(oldRoutes, routes []rtnl.Route, oldNeighbours, neighbours []rtnl.Nei
 	return errors.Join(conn.EnsureRoutes(rec, routes, nil), conn.PruneRoutes(rec, routes, oldRoutes))
 }
 
-// Ways returns how a node's pods are reached.
-func (m *Mesh) Ways(node string) []Way {
+// RoutesTo returns how a node's pods are reached.
+func (m *Mesh) RoutesTo(node string) []Route {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.routed[node]

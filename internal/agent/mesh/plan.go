@@ -64,8 +64,8 @@ func (n Node) mac() [6]byte {
 	return [6]byte(sum[:6])
 }
 
-// Way is how one pod CIDR of another node is reached.
-type Way struct {
+// Route is how one pod CIDR of another node is reached.
+type Route struct {
 	CIDR netip.Prefix
 	Dev  string
 	Via  netip.Addr
@@ -78,32 +78,32 @@ type subnet struct {
 	dev string
 }
 
-// site is this node as it stands in the network.
-type site struct {
+// planner is this node as it stands in the network.
+type planner struct {
 	Config
 	self    Node
 	subnets []subnet
 }
 
-// ways leaves out a CIDR that is not the cluster's or that overlaps our own,
+// planRoutes leaves out a CIDR that is not the cluster's or that overlaps our own,
 // since a route for it would take traffic that is not that node's.
-func (s site) ways(n Node) []Way {
-	var ways []Way
+func (p planner) planRoutes(n Node) []Route {
+	var planned []Route
 	for _, cidr := range n.PodCIDRs {
-		if !prefix.AnyCovers(s.Cluster, cidr) || slices.ContainsFunc(s.self.PodCIDRs, cidr.Overlaps) {
+		if !prefix.AnyCovers(p.Cluster, cidr) || slices.ContainsFunc(p.self.PodCIDRs, cidr.Overlaps) {
 			continue
 		}
-		direct, host := prefix.OfFamily(n.Addrs, cidr.Addr().Is6()), prefix.OfFamily(n.Addrs, s.self.Addrs[0].Is6())
-		shared := slices.IndexFunc(s.subnets, func(sub subnet) bool { return sub.Contains(direct) })
+		direct, host := prefix.OfFamily(n.Addrs, cidr.Addr().Is6()), prefix.OfFamily(n.Addrs, p.self.Addrs[0].Is6())
+		shared := slices.IndexFunc(p.subnets, func(sub subnet) bool { return sub.Contains(direct) })
 		switch {
-		case slices.Contains(s.self.Addrs, direct) || slices.Contains(s.self.Addrs, host): // a leftover of this machine's
-		case shared >= 0 && s.Mode != Always:
-			ways = append(ways, Way{cidr, s.subnets[shared].dev, direct, direct})
-		case host.IsValid() && s.Mode != Never:
-			ways = append(ways, Way{cidr, Device, nextHop(n, cidr), host})
+		case slices.Contains(p.self.Addrs, direct) || slices.Contains(p.self.Addrs, host): // a leftover of this machine's
+		case shared >= 0 && p.Mode != Always:
+			planned = append(planned, Route{cidr, p.subnets[shared].dev, direct, direct})
+		case host.IsValid() && p.Mode != Never:
+			planned = append(planned, Route{cidr, Device, nextHop(n, cidr), host})
 		}
 	}
-	return ways
+	return planned
 }
 
 // nextHop is an address that nobody holds; a permanent neighbour resolves it.

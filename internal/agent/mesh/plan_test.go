@@ -19,7 +19,7 @@ func node(name, text string) Node {
 	return n
 }
 
-func TestWayToEachPodCIDR(t *testing.T) {
+func TestRouteToEachPodCIDR(t *testing.T) {
 	for _, c := range []struct {
 		name       string
 		mode       Mode
@@ -35,14 +35,14 @@ func TestWayToEachPodCIDR(t *testing.T) {
 		{"over our own pods", Auto, "192.0.2.2 10.244.1.128/25", ""},
 		{"our own address", Auto, "192.0.2.1 10.244.2.0/24", ""},
 	} {
-		s := site{
+		p := planner{
 			Config:  Config{Mode: c.mode, Cluster: node("", "10.244.0.0/16 fd00::/56").PodCIDRs},
 			self:    node("self", "192.0.2.1 2001:db8::1 10.244.1.0/24 fd00:0:0:1::/64"),
 			subnets: []subnet{{netip.MustParsePrefix("192.0.2.0/24"), "eth0"}, {netip.MustParsePrefix("2001:db8::/64"), "eth0"}},
 		}
 		var got []string
-		for _, w := range s.ways(node("other", c.node)) {
-			got = append(got, fmt.Sprint(w.Dev, ">", w.Host))
+		for _, r := range p.planRoutes(node("other", c.node)) {
+			got = append(got, fmt.Sprint(r.Dev, ">", r.Host))
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)

@@ -130,16 +130,16 @@ func (c *Cluster) addresses(holders []*Node, o Offer) (addresses []netip.Addr, w
 			hidden = append(hidden, fmt.Sprint(n.Name, " ", n.InternalIPs))
 		}
 	}
-	const ways = "name an address with --address NODE=ADDRESS, or, if the peer reaches the nodes' own network, say so with --internal-ip"
+	const remedies = "name an address with --address NODE=ADDRESS, or, if the peer reaches the nodes' own network, say so with --internal-ip"
 	switch {
 	case len(hidden) > 0 && o.Internal:
 		return nil, nil, fmt.Errorf("there is no InternalIP on %s: name an address with --address NODE=ADDRESS", list(hidden))
 	case len(hidden) > 0 && len(external) > 0:
 		return nil, nil, fmt.Errorf("the peer could not reach %s: there is no ExternalIP, though there is on %s. Their kubelets may lack "+
-			"--cloud-provider=external. Repair that, choose other nodes with --gateway-selector, %s", list(hidden), list(external), ways)
+			"--cloud-provider=external. Repair that, choose other nodes with --gateway-selector, %s", list(hidden), list(external), remedies)
 	case len(hidden) > 0:
 		return nil, nil, fmt.Errorf("the peer could not reach %s: no node has an ExternalIP, and these addresses are private. In a cloud, kubelets need "+
-			"--cloud-provider=external. Otherwise %s", list(hidden), ways)
+			"--cloud-provider=external. Otherwise %s", list(hidden), remedies)
 	case len(assumed) > 0:
 		warnings = append(warnings, fmt.Sprintf("no node has an ExternalIP, so the peer must reach the InternalIP of %s", list(assumed)))
 	}

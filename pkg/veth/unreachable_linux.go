@@ -13,8 +13,8 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
-// fencesHold needs only a lookup for each subnet, unless another route covers it.
-func (n *node) fencesHold(subnets []netip.Prefix) bool {
+// unreachableInPlace needs only a lookup for each subnet, unless another route covers it.
+func (n *node) unreachableInPlace(subnets []netip.Prefix) bool {
 	if !slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool {
 		_, err := n.RouteGet(subnet.Addr().AsSlice())
 		return !errors.Is(err, unix.EHOSTUNREACH)
@@ -22,13 +22,13 @@ func (n *node) fencesHold(subnets []netip.Prefix) bool {
 		return true
 	}
 	rec := &drift.Reconciler{DryRun: true}
-	return n.syncFences(rec, subnets) == nil && len(rec.Found) == 0
+	return n.syncUnreachable(rec, subnets) == nil && len(rec.Found) == 0
 }
 
-// syncFences keeps an unreachable route for each subnet that is this node's alone.
+// syncUnreachable keeps an unreachable route for each subnet that is this node's alone.
 // Without one, packets for a pod that has gone would leave by the default route,
 // or come back by it. Its metric loses to any other route, and names the network.
-func (n *node) syncFences(rec *drift.Reconciler, subnets []netip.Prefix) error {
+func (n *node) syncUnreachable(rec *drift.Reconciler, subnets []netip.Prefix) error {
 	metric := kernel.VethFirst + int(binary.BigEndian.Uint32(n.digest())%kernel.VethCount)
 	have, err := n.Routes(rtnl.Protocol)
 	if err != nil {

@@ -33,7 +33,7 @@ const (
 	store      = "/var/lib/cni/networks/pods"
 )
 
-// family holds the site's addresses of one IP version.
+// family holds the testbed's addresses of one IP version.
 type family struct {
 	index                 int // in the addresses of a dual-stack pod
 	node, server, gateway string
@@ -51,16 +51,16 @@ func at(addr string, port uint16) string {
 	return netip.AddrPortFrom(netip.MustParseAddr(addr), port).String()
 }
 
-type site struct {
+type testbed struct {
 	*lab.Lab
 	t            *testing.T
 	node, server *lab.Node
 }
 
-func newSite(t *testing.T) *site {
+func newTestbed(t *testing.T) *testbed {
 	t.Parallel()
 	l := lab.New(t)
-	s := &site{l, t, l.Node("node"), l.Node("server")}
+	s := &testbed{l, t, l.Node("node"), l.Node("server")}
 	l.Link(s.node.Port("eth0", "192.0.2.1/24", "2001:db8::1/64"), s.server.Port("eth0", "192.0.2.2/24", "2001:db8::2/64"))
 	s.node.Route("0.0.0.0/0", ipv4.server)
 	s.node.Route("::/0", ipv6.server)
@@ -80,25 +80,25 @@ func pluginConf(keys string) string {
 	return `{"cniVersion": "1.1.0", "name": "pods", "type": "causeway-veth", ` + keys + `}`
 }
 
-func (s *site) network(keys string, chained ...string) *lab.Network {
+func (s *testbed) network(keys string, chained ...string) *lab.Network {
 	return s.node.Network(conflist("pods", keys, chained...))
 }
 
 // add returns a new pod on n, and the name of its host end.
-func (s *site) add(n *lab.Network, name string, opts ...lab.Option) (*lab.Pod, string) {
+func (s *testbed) add(n *lab.Network, name string, opts ...lab.Option) (*lab.Pod, string) {
 	pod := s.node.Pod(name)
 	return pod, n.MustAdd(pod, opts...).Interfaces[0].Name
 }
 
-func (s *site) links(prefix string) []string {
+func (s *testbed) links(prefix string) []string {
 	return slices.DeleteFunc(s.node.Links(), func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }
 
-func (s *site) leases() []string {
+func (s *testbed) leases() []string {
 	return slices.Concat(s.node.Glob(store+"/10.*"), s.node.Glob(store+"/fd00:*"))
 }
 
-func (s *site) expectCounts(links, leases int) {
+func (s *testbed) expectCounts(links, leases int) {
 	s.t.Helper()
 	if len(s.links("cwv")) != links || len(s.leases()) != leases {
 		s.t.Fatalf("the node has the host ends %v and the leases %v, want %d and %d", s.links("cwv"), s.leases(), links, leases)
@@ -106,7 +106,7 @@ func (s *site) expectCounts(links, leases int) {
 }
 
 // expectMasqueraded sends one datagram and one stream in each of the pod's families.
-func (s *site) expectMasqueraded(p *lab.Pod) {
+func (s *testbed) expectMasqueraded(p *lab.Pod) {
 	s.t.Helper()
 	for _, f := range families[:len(p.Addrs())] {
 		p.Expect("udp", at(f.server, 80), "server", f.node)

@@ -44,7 +44,7 @@ const (
 	}`
 )
 
-type site struct {
+type testCluster struct {
 	*cluster.Cluster
 	agents []*cluster.Agent
 	pods   []*lab.Pod // one on each node, serving on port 80
@@ -52,7 +52,7 @@ type site struct {
 
 type world struct {
 	router *lab.Node
-	z, y   *site
+	z, y   *testCluster
 }
 
 func newWorld(t *testing.T) *world {
@@ -60,21 +60,21 @@ func newWorld(t *testing.T) *world {
 	f := cluster.NewFabric(lab.New(t))
 	w := &world{router: f.Router}
 	f.Router.Run("nft", cloud)
-	newSite := func(name, address, public string) *site {
+	newCluster := func(name, address, public string) *testCluster {
 		host := f.Machine("cp."+name, address)
-		s := &site{Cluster: cluster.New(t, host, cluster.Config{Name: name, PodCIDRs: []string{"10.244.0.0/16"}})}
+		s := &testCluster{Cluster: cluster.New(t, host, cluster.Config{Name: name, PodCIDRs: []string{"10.244.0.0/16"}})}
 		s.PrepareAgents()
 		s.join(t, host, public)
 		return s
 	}
-	w.z, w.y = newSite("zcluster.k8s.local", "172.20.1.10/24", "203.0.113.1"), newSite("ycluster.k8s.local", "172.21.1.10/24", "203.0.113.2")
+	w.z, w.y = newCluster("zcluster.k8s.local", "172.20.1.10/24", "203.0.113.1"), newCluster("ycluster.k8s.local", "172.21.1.10/24", "203.0.113.2")
 	w.z.join(t, f.Machine("worker.zcluster.k8s.local", "172.20.2.10/24"), "")
 	return w
 }
 
 // join registers a machine as its kubelet would. Only one with a public address
 // has been set up by a cloud controller, and is a gateway.
-func (s *site) join(t *testing.T, machine *lab.Node, public string) {
+func (s *testCluster) join(t *testing.T, machine *lab.Node, public string) {
 	addresses, provider, role := fmt.Sprintf("{type: InternalIP, address: %s}", machine.Addr()), "", "worker"
 	if public != "" {
 		addresses, provider, role = addresses+", {type: ExternalIP, address: "+public+"}", "aws:///zone/i-1", "gateway"
@@ -91,7 +91,7 @@ func (s *site) join(t *testing.T, machine *lab.Node, public string) {
 	s.agents, s.pods = append(s.agents, agent), append(s.pods, pod)
 }
 
-func (s *site) send(t *testing.T, method, path, format string, args ...any) {
+func (s *testCluster) send(t *testing.T, method, path, format string, args ...any) {
 	t.Helper()
 	if err := s.Request(method, path, fmt.Sprintf(format, args...), nil); err != nil {
 		t.Fatal(err)
@@ -107,7 +107,7 @@ func (w *world) block(t *testing.T, port int) {
 // peer applies each side's export to the other, and waits for pods to talk.
 func (w *world) peer(t *testing.T, flags ...string) {
 	t.Helper()
-	for from, to := range map[*site]*site{w.z: w.y, w.y: w.z} {
+	for from, to := range map[*testCluster]*testCluster{w.z: w.y, w.y: w.z} {
 		var export string
 		await(t, func() (err error) {
 			export, err = from.Try("", "causeway", append([]string{"peer", "export", "-l", "role=gateway"}, flags...)...)
@@ -125,8 +125,8 @@ func (w *world) peer(t *testing.T, flags ...string) {
 	})
 }
 
-// sees returns the address of another site's pod as this one has mapped it.
-func (s *site) sees(other *site, pod *lab.Pod) string {
+// sees returns the address of another cluster's pod as this one has mapped it.
+func (s *testCluster) sees(other *testCluster, pod *lab.Pod) string {
 	var p struct {
 		Status struct{ Networks []struct{ Mapped string } }
 	}
@@ -136,8 +136,8 @@ func (s *site) sees(other *site, pod *lab.Pod) string {
 	return strings.TrimSuffix(p.Status.Networks[0].Mapped, ".0.0/16") + strings.TrimPrefix(pod.Addr().String(), "10.244")
 }
 
-// newKey puts a new WireGuard key into the site's Secret, and returns it.
-func (s *site) newKey(t *testing.T, entry string) string {
+// newKey puts a new WireGuard key into the cluster's Secret, and returns it.
+func (s *testCluster) newKey(t *testing.T, entry string) string {
 	key, err := ecdh.X25519().GenerateKey(rand.Reader)
 	if err != nil {
 		t.Fatal(err)
@@ -164,7 +164,7 @@ type finding struct {
 
 // finds waits until doctor's errors and warnings have exactly the given IDs,
 // and returns those findings.
-func (s *site) finds(t *testing.T, ids string, flags ...string) (found []finding) {
+func (s *testCluster) finds(t *testing.T, ids string, flags ...string) (found []finding) {
 	t.Helper()
 	await(t, func() error {
 		out, failure := s.Try("", "causeway", append([]string{"doctor", "--cluster", "--json"}, flags...)...)
