@@ -139,7 +139,7 @@ func (s *sites) must(err error) {
 }
 
 // await logs how long f took to succeed. A loaded machine decides that too, so no
-// test judges it.
+// test checks it.
 func (s *sites) await(what string, f func() error) {
 	s.Helper()
 	start := time.Now()

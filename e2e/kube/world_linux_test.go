@@ -153,7 +153,7 @@ func (w *world) eventually(f func() error) {
 }
 
 // timed logs how long f took. A loaded machine decides that too, so no test
-// judges it.
+// checks it.
 func (w *world) timed(what string, f func()) {
 	w.Helper()
 	start := time.Now()

@@ -19,14 +19,14 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// Outcome is what Apply has brought about.
+// Outcome is the result of Apply.
 type Outcome struct {
 	Hosted  []netip.Addr // the addresses that the kernel now holds, sorted
 	Changes []string
 }
 
-// Apply makes the node match p. An address that cannot be held is an error, but
-// keeps nothing else from being applied.
+// Apply makes the node match p. If it cannot add an egress address, it applies the rest
+// of p and returns the error.
 func Apply(p Plan) (Outcome, error) {
 	f, err := openFiles()
 	if err != nil {
@@ -47,7 +47,7 @@ func Apply(p Plan) (Outcome, error) {
 	return Outcome{a.hosted, a.rec.Found}, err
 }
 
-// Remove takes all that egress has put on the node off it.
+// Remove deletes the node's egress addresses, routes, rules and files.
 func Remove() error {
 	f, err := openFiles()
 	if err != nil {
@@ -72,7 +72,7 @@ type applier struct {
 
 	holds   map[netip.Addr]int // see Plan.held
 	hosted  []netip.Addr
-	retired []netip.Addr // held until now
+	retired []netip.Addr // the egress addresses that this pass has removed
 }
 
 func (a *applier) run() error {
@@ -92,7 +92,8 @@ func (a *applier) run() error {
 	if err := s.sync(a.rec); err != nil {
 		return errors.Join(hosting, err)
 	}
-	if hosting = errors.Join(hosting, pruneRoutes()); len(a.rec.Found) == 0 {
+	hosting = errors.Join(hosting, pruneRoutes())
+	if len(a.rec.Found) == 0 {
 		return hosting
 	}
 	if err := conntrack.Delete(func(e conntrack.Entry) bool { return a.stale(s, e) }); err != nil {
@@ -129,8 +130,9 @@ func (a *applier) syncAccepts() error {
 	return forward.Ensure("egress", rules)
 }
 
-// publish writes what the plugin reads. A namespace that opts in has its way
-// before it leaves the plain list, and one that opts out keeps it until it is on it.
+// publish writes the files that the plugin reads. A namespace's Routing is written
+// before the namespace leaves plainFile, and removed after it is back there, so the
+// plugin never finds a known namespace in neither.
 func (a *applier) publish(paths *paths) error {
 	err := store(a.path("node"), nodeRecord{a.Exempt, paths.marks})
 	for namespace, claim := range a.Claims {
@@ -150,8 +152,8 @@ func (a *applier) publish(paths *paths) error {
 	return err
 }
 
-// stale selects the connections whose source was settled otherwise than it would
-// be now. A steady UDP flow would keep that source for ever.
+// stale reports whether a conntrack entry has another source NAT than the current rules
+// would give it. A steady UDP flow would keep that source for ever.
 func (a *applier) stale(s steering, e conntrack.Entry) bool {
 	from, to, seenAs := e.Original.Src.Addr(), e.Original.Dst.Addr(), e.Reply.Dst.Addr()
 	if to != e.Reply.Src.Addr() { // a Service

@@ -20,7 +20,8 @@ import (
 // outlives a reboot, so that their pods do not wait for the agent.
 const plainFile = "/var/lib/causeway/egress/plain"
 
-// routingDir holds a Routing for each namespace. Its name is shared with the released plugin.
+// routingDir holds a Routing for each namespace. The released plugin reads it by this
+// name.
 const routingDir = "ways"
 
 // files is the directory through which the agent and the plugin share state:
@@ -51,17 +52,18 @@ type nodeRecord struct {
 	Marks  map[string]uint8 `json:"marks"` // by holder
 }
 
-// Routing is a Claim as this node carries it out.
+// Routing is a namespace's Claim, with the egress routes that this node has chosen for
+// it.
 type Routing struct {
 	Claim
 	Routes  []Route `json:"exits"`             // at most one for each family
-	Refusal string  `json:"refusal,omitempty"` // why a family that has addresses has no exit
+	Refusal string  `json:"refusal,omitempty"` // why a family that has addresses has no route
 }
 
-// Route is how one family leaves.
+// Route is a namespace's egress route for one IP family.
 type Route struct {
 	Address
-	Source netip.Addr `json:"source"`           // what this node gives the packets
+	Source netip.Addr `json:"source"`           // this node's SNAT address: the egress address, or a transit address
 	Mark   uint8      `json:"mark"`             // selects the route to the holder
 	Device string     `json:"device,omitempty"` // of that route; empty if this node is the holder
 }
@@ -81,7 +83,7 @@ type podRecord struct {
 	IfName      string `json:"ifName"`
 }
 
-// load leaves v as it is if the file is absent or damaged, and reports whether it was read.
+// load decodes a JSON file into v. It returns false if the file is absent or damaged.
 func load(path string, v any) bool {
 	data, err := regularfile.Read(path)
 	return err == nil && json.Unmarshal(data, v) == nil
@@ -95,7 +97,7 @@ func store(path string, v any) error {
 	return write(path, data)
 }
 
-// write leaves alone a file that has the data already.
+// write replaces a file, unless it already has this content.
 func write(path string, data []byte) error {
 	if old, err := regularfile.Read(path); err == nil && bytes.Equal(old, data) {
 		return nil
@@ -103,7 +105,7 @@ func write(path string, data []byte) error {
 	return rundir.Write(path, data)
 }
 
-// names returns a directory's files, less those that are being written.
+// names lists a directory, without the temporary files of writes in progress.
 func (f files) names(dir string) (names []string) {
 	entries, _ := os.ReadDir(f.path(dir))
 	for _, e := range entries {
@@ -133,7 +135,8 @@ func readPlain() plainSet {
 	return append([]byte("\n"), data...)
 }
 
-// has is true also for a pod that is not Kubernetes', and so has no namespace.
+// has reports whether a namespace has not opted in. That includes the empty name, which
+// a pod outside Kubernetes has.
 func (s plainSet) has(namespace string) bool {
 	return namespace == "" || bytes.Contains(s, []byte("\n"+namespace+"\n"))
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// heldFile lists the addresses that we may have added, which is all that tells
-// them from the node's own.
+// heldFile lists the egress addresses that we may have added. Nothing in the kernel
+// tells them from the node's own addresses.
 const heldFile = "held"
 
-// syncAddresses puts the addresses that this node holds on its devices, and
-// takes off those that it has held. One that it cannot hold leaves a.holds.
+// syncAddresses adds the egress addresses that this node should hold, and removes those
+// that it no longer should. It deletes from a.holds any that it cannot add.
 func (a *applier) syncAddresses() error {
 	var ours []netip.Addr
 	load(a.path(heldFile), &ours)
@@ -66,8 +66,8 @@ func (a *applier) release(have rtnl.Addr) error {
 	return a.conn.SyncAddrs(a.rec, link, nil, func(other rtnl.Addr) bool { return other == have })
 }
 
-// hold adds addr to the device that has its subnet, or else the route to it. It
-// is deprecated from the start, so that the node never picks it as a source.
+// hold adds addr to the device that is on its subnet, or else to the device of the route
+// to it. The address is marked deprecated, so that the node never picks it as a source.
 func (a *applier) hold(addr netip.Addr, addrs []rtnl.Addr) error {
 	r, _, err := a.conn.Lookup(addr)
 	if i := slices.IndexFunc(addrs, func(have rtnl.Addr) bool { return have.Contains(addr) }); i >= 0 {
@@ -83,9 +83,9 @@ func (a *applier) hold(addr netip.Addr, addrs []rtnl.Addr) error {
 	return a.conn.SyncAddrs(a.rec, link, []rtnl.WantedAddr{{Prefix: prefix.Single(addr), Deprecated: true}}, nil)
 }
 
-// holderTable gives what other nodes send its egress address, and keeps the
-// node's own ports from being open on those addresses. A node that holds none has
-// it too, to drop what others send it while they think that it does.
+// holderTable translates transit sources to egress addresses, and drops new inbound
+// connections to those addresses. A node that holds no address has the table too, to
+// drop packets from nodes that still take it for the holder.
 func (a *applier) holderTable() nft.Table {
 	table := nft.Table{Family: nft.Inet, Name: "causeway-egress-holder"}
 	if len(a.Cluster) == 0 { // egress is being removed
@@ -110,11 +110,13 @@ func (a *applier) holderTable() nft.Table {
 	}
 	table.Chains = append(table.Chains,
 		nft.Chain{Name: "source", Base: sourceHook, Rules: source},
-		// A connection keeps its transit source for a moment after its way has changed, and
-		// an invalid packet passes a holder's NAT by. Neither is on its way to a holder.
+		// Drop a packet that has a transit source and is not marked for another node. Such a
+		// source outlives a change of route in conntrack, and an invalid packet skips the
+		// holder's SNAT.
 		nft.Chain{Name: "leaving", Base: afterSourceHook, Rules: leaving},
 		nft.Chain{Name: "in-transit", Rules: []nft.Rule{{nft.Marked(markMask, 0), nft.Drop()}, {nft.Marked(markMask, markHere), nft.Drop()}}},
-		// A NAT chain sees only what opens a connection; this one runs before a NodePort's DNAT.
+		// A NAT chain sees only a connection's first packet. This one runs before a NodePort's
+		// DNAT.
 		nft.Chain{Name: "guard", Base: nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookBeforeDNAT}, Rules: guard},
 		nft.Chain{Name: "held", Rules: []nft.Rule{{nft.ICMP(false), nft.Accept()}, {nft.ICMP(true), nft.Accept()}, {nft.Count("inbound"), nft.Drop()}}})
 	return table

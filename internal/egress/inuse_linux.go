@@ -9,8 +9,8 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// InUse returns the addresses that no pool may give out because of this node: its
-// own outside the pod CIDRs, and its routers'.
+// InUse returns the addresses that no pool may allocate because this node uses them: its
+// own addresses outside the pod CIDRs, and its routers'.
 func InUse(cluster []netip.Prefix) ([]netip.Addr, error) {
 	f, err := openFiles()
 	if err != nil {
@@ -32,7 +32,7 @@ func InUse(cluster []netip.Prefix) ([]netip.Addr, error) {
 		}
 	}
 	for _, r := range routes {
-		// The next hops to pods are nodes, and as many.
+		// Skip the routes to pods: there is one for each node, which reports its own address.
 		if !prefix.AnyContains(cluster, r.Dst.Addr()) && r.Metric != routeID {
 			used[r.Via] = true
 		}

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,15 +19,16 @@ const (
 	rulePriority = kernel.RuleEgress
 )
 
-// paths is how this node reaches the others.
+// paths holds the next hop to each other node's pods, and the packet mark of each
+// holder.
 type paths struct {
 	Plan
 	hops  map[netip.Prefix]primary.Hop // by pod CIDR
 	marks map[string]uint8             // of the holders in use
 }
 
-// findPaths keeps the marks of the last run, so that routes and rules need not
-// change together.
+// findPaths reads the next hops and gives each holder a mark. A holder keeps its mark
+// from the last run, so that routes and nftables rules need not change at one instant.
 func (a *applier) findPaths() (*paths, error) {
 	p := &paths{Plan: a.Plan, marks: map[string]uint8{}}
 	if len(a.Claims) == 0 {
@@ -73,7 +75,7 @@ func (p *paths) hopTo(node string, v6 bool) (primary.Hop, bool) {
 	return primary.Hop{}, false
 }
 
-// routing takes for each family the first address that can be used from here.
+// routing chooses, for each family, the first of c's addresses that this node can reach.
 func (p *paths) routing(c Claim) Routing {
 	r := Routing{Claim: c, Routes: []Route{}}
 	reasons := map[bool]string{}
@@ -88,9 +90,7 @@ func (p *paths) routing(c Claim) Routing {
 			r.Routes, reasons[v6] = append(r.Routes, route), ""
 		}
 	}
-	if r.Refusal = reasons[false]; r.Refusal == "" {
-		r.Refusal = reasons[true]
-	}
+	r.Refusal = cmp.Or(reasons[false], reasons[true])
 	return r
 }
 
@@ -111,7 +111,8 @@ func (p *paths) routeVia(id int, a Address) (Route, error) {
 	return Route{Address: a, Source: transit(number, id, a.Addr.Is6()), Mark: p.marks[a.Holder], Device: h.Dev}, err
 }
 
-// routes returns the way to each holder and, on a holder, the way back to each node.
+// routes returns a routing table and rule for each holder. On a holder it adds the
+// return route to each node's transit addresses.
 func (p *paths) routes(holder bool) (routes []rtnl.Route, rules []rtnl.Rule) {
 	for node, cidrs := range p.Nodes {
 		for _, cidr := range cidrs {
@@ -138,8 +139,9 @@ func (p *paths) routes(holder bool) (routes []rtnl.Route, rules []rtnl.Rule) {
 	return routes, rules
 }
 
-// addRoutes returns the step that removes the outdated routes. That must wait until
-// no packet is marked for them, or those would take the default route.
+// addRoutes adds the missing routes and rules, and returns a function that removes the
+// outdated ones. Call that once no packet gets their marks, or such packets would take
+// the default route.
 func (a *applier) addRoutes(p *paths) (prune func() error, err error) {
 	want, wantRules := p.routes(len(a.holds) > 0)
 	have, err := a.conn.Routes(rtnl.Protocol)
@@ -154,7 +156,7 @@ func (a *applier) addRoutes(p *paths) (prune func() error, err error) {
 		if r.Table == 0 || r.Dst.Addr().Is6() {
 			continue
 		}
-		// Without this, rp_filter would look for the way back with no mark.
+		// Without this, rp_filter would ignore the mark in its reverse path lookup.
 		if err := rtnl.Sysctl(a.rec, "ipv4/conf/"+r.Dev+"/src_valid_mark", "1"); err != nil {
 			return nil, err
 		}

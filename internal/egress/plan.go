@@ -4,11 +4,11 @@
 // The plugin adds each new pod to what the last Plan said of its namespace.
 //
 //	pod -> its node                      marks the packet for the holder, source -> transit address
-//	    -> the holder, by package hop    source -> egress address
+//	    -> the holder, as pod traffic    source -> egress address
 //
-// A transit address is made of the sending node's number and the namespace's. So
-// a holder needs to know of no pod, and a new pod's first packet cannot outrun
-// the news of it. docs/egress.md describes the result.
+// A transit address encodes the sending node's number and the namespace's ID. The holder
+// therefore needs no list of pods, and can translate a new pod's first packet.
+// docs/egress.md describes the result.
 package egress
 
 import (
@@ -27,11 +27,11 @@ const PluginType = "causeway-egress"
 type Plan struct {
 	Self    string
 	Cluster []netip.Prefix            // the pod CIDRs
-	Exempt  []netip.Prefix            // what is not outside: pods, Services, nodes and mapped CIDRs
+	Exempt  []netip.Prefix            // destinations that egress leaves alone: pods, Services, nodes and mapped CIDRs
 	Nodes   map[string][]netip.Prefix // each node's pod CIDRs
 	Plain   []string                  // the namespaces that have not opted in
 	Claims  map[string]Claim          // those that have
-	Adopt   bool                      // look for pods that are older than the plugin
+	Adopt   bool                      // look for pods that started before the plugin was in the chain
 }
 
 // Claim is a namespace that has opted in. Without an address that some node
@@ -66,7 +66,8 @@ func transitOf(v6 bool) netip.Prefix {
 	return Transit[0]
 }
 
-// transit returns the source of a namespace's packets on their way from a node.
+// transit returns the source address that a namespace's packets have between a node and
+// the holder.
 func transit(node, id int, v6 bool) netip.Addr {
 	b := transitOf(v6).Addr().AsSlice()
 	low := b[len(b)-4:]
@@ -86,8 +87,8 @@ func idOf(transit netip.Addr) int {
 	return int(binary.BigEndian.Uint16(b[len(b)-2:])) % (1 << idBits)
 }
 
-// number is the place of a node's first pod CIDR in the cluster's, on which all
-// nodes agree without asking.
+// number returns the index of a node's first pod CIDR within the cluster's CIDR. Every
+// node computes the same number, so none has to be allocated.
 func (p Plan) number(node string) (int, error) {
 	cidrs := p.Nodes[node]
 	for _, cluster := range p.Cluster {

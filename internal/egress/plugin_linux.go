@@ -58,7 +58,7 @@ func newCall(args *skel.CmdArgs) (c *call, err error) {
 
 const namespaceArg = "K8S_POD_NAMESPACE"
 
-// isNamespace keeps other text out of the names of files and chains.
+// isNamespace reports whether name is safe in the name of a file or a chain.
 func isNamespace(name string) bool {
 	odd := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' }
 	return len(name) <= 63 && !strings.ContainsFunc(name, odd)
@@ -78,9 +78,9 @@ func (c *call) addresses() ([]netip.Addr, error) {
 	return addrs, nil
 }
 
-// Add is the CNI verb ADD. A pod of a namespace that the node has not heard of
-// starts, and reaches the cluster, but is refused the outside until the agent
-// says what the namespace is.
+// Add is the CNI verb ADD. If the node does not know the pod's namespace yet, the pod
+// starts and reaches the cluster, but its outside traffic is refused until the agent has
+// written whether the namespace opted in.
 func Add(args *skel.CmdArgs) error {
 	c, err := newCall(args)
 	if err != nil {
@@ -96,8 +96,9 @@ func Add(args *skel.CmdArgs) error {
 	return cniresult.Print(c.result, c.conf.CNIVersion)
 }
 
-// enrol takes no lock for a plain pod. The agent writes the list of plain
-// namespaces and then reads the pods, so one of the two sees the other's change.
+// enrol records the pod and updates the rules. It takes no lock if the namespace has not
+// opted in. That is safe because it writes the pod and then reads plainFile again, while
+// the agent writes plainFile and then reads the pods: one sees the other's change.
 func (c *call) enrol(addrs []netip.Addr) error {
 	record := func() (err error) {
 		for _, addr := range addrs {
@@ -127,8 +128,8 @@ func (c *call) is(r podRecord) bool {
 	return r.ContainerID == c.pod.ContainerID && r.IfName == c.pod.IfName
 }
 
-// forget takes the pods that are gone out of the rules, and only then out of the
-// files, so that an address's next owner inherits nothing unseen.
+// forget removes the selected pods from the rules first and from the files last. A pod
+// that gets the same address in between finds the record, and so updates the rules.
 func (c *call) forget(gone func(podRecord) bool) error {
 	plain, doomed, resync := readPlain(), c.pods(), false
 	maps.DeleteFunc(doomed, func(_ netip.Addr, r podRecord) bool { return !gone(r) })

@@ -21,7 +21,7 @@ const (
 
 var (
 	steerTable = nft.Table{Family: nft.Inet, Name: "causeway-egress"}
-	// After DNAT, so that Services are known for what they are.
+	// After DNAT, so that "ct status dnat" identifies a connection to a Service.
 	steerHook = nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: kernel.HookEgressSteer}
 	// Before remap's SNAT (90) and any masquerade (100).
 	sourceHook = nft.Base{Type: nft.NAT, Hook: nft.Postrouting, Priority: kernel.HookEgressSource}
@@ -34,15 +34,16 @@ var (
 	}
 )
 
-// steering is the node's own pods that are not plain, and the ways of their
-// namespaces. Its size does not depend on the namespaces with no pod here.
+// steering holds this node's pods whose namespaces are not in plainFile, and the Routing
+// of those namespaces. A namespace with no pod here adds nothing to it.
 type steering struct {
 	exempt   []netip.Prefix
 	pods     map[netip.Addr]string
 	routings map[string]*Routing // nil for a namespace that the node has not heard of
 }
 
-// steering reads the files. local stands in for what is exempt until the agent has run.
+// steering reads the agent's files. Until the agent has written them, the CIDRs in local
+// are the exempt ones.
 func (f files) steering(pods map[netip.Addr]podRecord, local []netip.Prefix) steering {
 	node, plain := nodeRecord{Exempt: local}, readPlain()
 	load(f.path("node"), &node)
@@ -53,7 +54,8 @@ func (f files) steering(pods map[netip.Addr]podRecord, local []netip.Prefix) ste
 		}
 		s.pods[addr] = pod.Namespace
 		if _, read := s.routings[pod.Namespace]; !read {
-			if s.routings[pod.Namespace] = new(Routing); !load(f.path(routingDir, pod.Namespace), s.routings[pod.Namespace]) {
+			s.routings[pod.Namespace] = new(Routing)
+			if !load(f.path(routingDir, pod.Namespace), s.routings[pod.Namespace]) {
 				s.routings[pod.Namespace] = nil
 			}
 		}
@@ -103,7 +105,7 @@ func namespaceChains(name string, routing *Routing) []nft.Chain {
 	if routing == nil {
 		routing, refused = &Routing{}, name+unknownSuffix
 	}
-	// An invalid packet would pass NAT by, with the pod's address.
+	// A packet in conntrack state invalid would skip NAT, and leave with the pod's address.
 	leave, steer := []nft.Rule{{nft.Invalid(), nft.Drop()}}, []nft.Rule{{nft.Jump("to-inside")}}
 	var source, reply []nft.Rule
 	for _, route := range routing.Routes {
@@ -114,7 +116,7 @@ func namespaceChains(name string, routing *Routing) []nft.Chain {
 			reply = append(reply, nft.Rule{family, nft.InDevice(route.Device), nft.Jump("from-inside")}, nft.Rule{family, nft.InDevice(route.Device), mark})
 		}
 	}
-	// A packet that was marked just before the way changed must not be masqueraded.
+	// A packet that was marked just before its route changed must not be masqueraded.
 	source = append(source, nft.Rule{nft.Marked(markMask, 0), nft.Accept()}, nft.Rule{nft.Jump("to-inside")}, nft.Rule{nft.Drop()})
 	for _, cidr := range routing.Destinations {
 		steer = append(steer, nft.Rule{nft.Daddr.In(cidr), nft.Jump(name + ".leave")})
@@ -128,8 +130,8 @@ func namespaceChains(name string, routing *Routing) []nft.Chain {
 	}
 }
 
-// sourceFor returns the source that a pod's connection to dst must have here,
-// which is zero if it is refused, and false if such a connection is not steered.
+// sourceFor returns the SNAT address of a pod's connection to dst, which is zero if the
+// connection is refused. It returns false if egress does not handle the connection.
 func (s steering) sourceFor(pod, dst netip.Addr) (netip.Addr, bool) {
 	namespace, steered := s.pods[pod]
 	routing := s.routings[namespace]

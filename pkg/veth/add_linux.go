@@ -15,7 +15,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/cni/cniresult"
 )
 
-// call is an ADD or a CHECK under way.
+// call is one ADD or CHECK in progress.
 type call struct {
 	*config
 	args        *skel.CmdArgs
@@ -25,7 +25,8 @@ type call struct {
 	hostEndName string
 }
 
-// withCall validates the config and the namespace, and changes nothing before f.
+// withCall validates the config and the namespace, and then calls f. It changes nothing
+// itself.
 func withCall(args *skel.CmdArgs, f func(*call) error) error {
 	conf, pool, err := load(args.StdinData)
 	if err != nil {
@@ -143,7 +144,7 @@ func (c *call) attach(a *attachment) error {
 	if err := c.pair.configure(a); err != nil {
 		return err
 	}
-	// Only now is it certain that the flows are not those of a running pod.
+	// The route is ours now, so these conntrack entries cannot be another running pod's.
 	return c.node.history().take(a.addrs())
 }
 

@@ -43,8 +43,8 @@ func Check(args *skel.CmdArgs) error {
 	})
 }
 
-// stateFor returns what an attached pod needs of the node. Its segments may have
-// been retired since, which is no drift.
+// stateFor returns the node state that an attached pod needs. It is not drift if the
+// pod's segments have been retired since its ADD.
 func (c *call) stateFor(a *attachment) nodeState {
 	served := loadState(c.node.stateFile()).segments()
 	var unserved []segment
@@ -58,8 +58,9 @@ func (c *call) stateFor(a *attachment) nodeState {
 	return want
 }
 
-// replan recovers the plan from the result of the whole chain. Of its routes,
-// only default ones and those in IPAM's config are this plugin's to answer for.
+// replan rebuilds the attachment from the result of the whole chain. It keeps only the
+// default routes and those in IPAM's config, since later plugins may have added the
+// others.
 func (c *call) replan() (*attachment, *types100.Interface, error) {
 	if c.previous == nil {
 		return nil, nil, cnierr.Config("prevResult is missing: CHECK needs the result of the pod's ADD")

@@ -101,7 +101,7 @@ func parseConfig(data []byte) (*config, error) {
 	return c, nil
 }
 
-// admits refuses a config that cannot serve these segments.
+// admits returns an error if c cannot serve these segments.
 func (c *config) admits(segments []segment) error {
 	for _, s := range segments {
 		if s.Gateway.Is6() && c.mtu != 0 && c.mtu < minIPv6MTU {

@@ -48,9 +48,9 @@ func Del(args *skel.CmdArgs) error {
 	})
 }
 
-// inspect returns the host end that DEL should remove, and the addresses behind
-// it. If there is none of ours, it is that of the plugin which served the network
-// before, such as ptp: it must not outlive the lease that DEL is about to release.
+// inspect returns the host end that DEL should remove, and the pod's addresses. If we
+// made none, it returns the host end of the network's previous plugin, such as ptp,
+// which must not outlive the lease that DEL is about to release.
 func (n *node) inspect(pod *namespace, ours netlink.Link, args *skel.CmdArgs) (netlink.Link, []netip.Addr) {
 	p := pair{hostEnd: ours}
 	if p.podEnd, _ = pod.LinkNow(args.IfName); p.podEnd != nil && ours == nil {
@@ -73,7 +73,8 @@ func (n *node) inspect(pod *namespace, ours netlink.Link, args *skel.CmdArgs) (n
 	return p.hostEnd, addrs
 }
 
-// ofNetwork returns a test for the addresses that conf shows to be its network's.
+// ofNetwork returns a function that reports whether conf places an address in its
+// network.
 func ofNetwork(conf []byte) func(netip.Prefix) bool {
 	var known []netip.Prefix
 	if id, err := parseIdentity(conf); err == nil {
@@ -90,8 +91,8 @@ func ofNetwork(conf []byte) func(netip.Prefix) bool {
 	return func(addr netip.Prefix) bool { return slices.Contains(known, addr.Masked()) }
 }
 
-// detach removes a host end, and runs rest once it is gone. The kernel unlists a
-// device long before it answers, and rest runs in that time.
+// detach deletes a host end, and calls rest once it is gone. The kernel unregisters a
+// device long before it acknowledges the request, and rest runs during that wait.
 func (n *node) detach(link netlink.Link, rest func() error) error {
 	if link == nil {
 		return rest()
@@ -99,7 +100,7 @@ func (n *node) detach(link netlink.Link, rest func() error) error {
 	removed := make(chan error, 1)
 	go func() { removed <- removeApart(link) }()
 	var gone bool
-	_ = await("the device to go", func() bool { // the answer below says why it did not
+	_ = await("the device to go", func() bool { // if the device stays, the delete request's error below says why
 		left, err := n.LinkNow(link.Attrs().Name)
 		gone = left == nil && err == nil
 		return gone || len(removed) > 0
@@ -113,8 +114,8 @@ func (n *node) detach(link netlink.Link, rest func() error) error {
 	return rest()
 }
 
-// removeApart removes a device through a socket of its own, which the kernel's
-// wait keeps busy.
+// removeApart deletes a device through a netlink socket of its own, because the request
+// blocks its socket until the kernel has freed the device.
 func removeApart(link netlink.Link) error {
 	s, err := openStack()
 	if err != nil {
@@ -149,7 +150,7 @@ func GC(args *skel.CmdArgs) error {
 		return err
 	}
 	stale := slices.DeleteFunc(links, func(link netlink.Link) bool { return valid[link.Attrs().Name] })
-	// Removals that run together share the kernel's wait.
+	// Concurrent deletions share one RCU grace period in the kernel.
 	for batch := range slices.Chunk(stale, 32) {
 		removed := make(chan error)
 		for _, link := range batch {

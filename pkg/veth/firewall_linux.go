@@ -18,7 +18,7 @@ import (
 // The priorities that nft calls raw and srcnat.
 const rawPriority, srcNATPriority = kernel.HookBeforeConntrack, kernel.HookMasquerade
 
-// firewall is the plan for a network's rules. None is for a single pod.
+// firewall is the plan for a network's rules. No rule is specific to one pod.
 type firewall struct {
 	source  nodeState
 	owner   string
@@ -112,8 +112,8 @@ func (f firewall) feasible() error {
 	return nil
 }
 
-// inPlace is the quick test of a steady ADD: it starts no process. It leaves the
-// FORWARD accepts to forward.Ensure, which is as quick.
+// inPlace is ADD's fast check that the rules exist. It starts no process. It skips the
+// FORWARD accepts, which forward.Ensure checks as quickly.
 func (f firewall) inPlace(memo string) bool {
 	if len(f.table.Chains) > 0 && !f.tableInPlace(memo) {
 		return false
@@ -129,9 +129,9 @@ func (f firewall) inPlace(memo string) bool {
 	return true
 }
 
-// tableInPlace compares the table only if the ruleset or the plan has changed
-// since the file memo was written: the kernel lists the chains of all tables,
-// and remap's may have hundreds.
+// tableInPlace compares the table only if the ruleset or the plan has changed since the
+// file at memo was written. A comparison is slow, because the kernel dumps the chains of
+// all tables, and remap's may have hundreds.
 func (f firewall) tableInPlace(memo string) bool {
 	generation, err := nft.Generation()
 	if err != nil {
@@ -149,7 +149,8 @@ func (f firewall) tableInPlace(memo string) bool {
 	return true
 }
 
-// apply adds masquerade to one backend before it takes it from another.
+// apply writes the rules. When the backend changes, it adds the new masquerade rules
+// before it removes the old ones.
 func (f firewall) apply() error {
 	type change struct {
 		iptables.Backend
@@ -176,7 +177,8 @@ func (f firewall) apply() error {
 	return forward.Apply(f.owner, f.accepts)
 }
 
-// matters lets a plan with no nftables rules work on a kernel with no nftables.
+// matters reports whether err is a failure. A kernel without nftables is none if the
+// plan has no nftables rules.
 func (f firewall) matters(err error) bool {
 	return err != nil && (len(f.table.Chains) > 0 || !nft.Unsupported(err))
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/conntrack"
 )
 
-// quarantine is how long after a pod's DEL others' rules, such as a Service's,
+// quarantine is how long after a pod's DEL other programs' rules, such as a Service's,
 // may still send new flows to its address.
 const quarantine = time.Minute
 
-// history is a directory that knows which addresses may have UDP conntrack
-// entries of an earlier owner. To look for those the kernel walks its whole
-// table, which takes longer than all the rest of an ADD. So DEL does it, while
-// it waits for the kernel anyway, and ADD only where DEL cannot vouch for the
-// address. An address is a file in "held" from ADD to DEL, and then in "freed".
+// history is a directory that records which addresses may still have UDP conntrack
+// entries of an earlier pod. Deleting those makes the kernel walk its whole table, which
+// takes longer than the rest of an ADD. So DEL does it, while it waits for the link's
+// deletion, and ADD only if no DEL is known to have left the address clean. An address
+// has a file in "held" from ADD to DEL, and then in "freed".
 type history string
 
 func (h history) path(state string, addr netip.Addr) string {
@@ -43,7 +43,8 @@ func isRecent(path string) bool {
 	return err == nil && time.Since(info.ModTime()) < quarantine
 }
 
-// take readies addresses for a new owner.
+// take marks addresses as held, and deletes the UDP conntrack entries of any that may
+// have some.
 func (h history) take(addrs []netip.Addr) error {
 	var suspect []netip.Addr
 	for _, addr := range addrs {
@@ -54,8 +55,8 @@ func (h history) take(addrs []netip.Addr) error {
 	return conntrack.DeleteUDP(suspect)
 }
 
-// free ends the flows of addresses whose pod can send no more. Where it fails,
-// the address stays held, and its next ADD does the work.
+// free deletes the UDP conntrack entries of a detached pod's addresses. If that fails,
+// the address stays in "held", and its next ADD deletes them.
 func (h history) free(addrs []netip.Addr) {
 	if len(addrs) == 0 {
 		return
@@ -78,7 +79,7 @@ func (h history) free(addrs []netip.Addr) {
 	}
 }
 
-// adopt notes the addresses of new segments that have flows from before our time.
+// adopt marks as held the addresses of new segments that already have conntrack entries.
 func (h history) adopt(segments []segment) error {
 	if len(segments) == 0 {
 		return nil

@@ -12,10 +12,10 @@ import (
 
 const ownIPAM = "causeway-ipam"
 
-// pool is what an IPAM plugin's config tells before any address is taken.
+// pool is what an IPAM plugin's config says about the network, before any allocation.
 type pool struct {
 	segments []segment
-	whole    []netip.Prefix // the subnets of which no other node has a part
+	whole    []netip.Prefix // the subnets that only this node has pods in
 	cluster  []netip.Prefix // flannel's networks
 	mtu      int            // flannel's
 }

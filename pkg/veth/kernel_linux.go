@@ -38,7 +38,7 @@ func (s stack) holds(addr netip.Addr, device int) bool {
 	return s.lookup(addr, netlink.RouteGetOptions{OifIndex: device}).Type == unix.RTN_LOCAL
 }
 
-// carrier returns the device that has a route to addr alone, or nil.
+// carrier returns the device of the host route (/32 or /128) to addr, or nil.
 func (s stack) carrier(addr netip.Addr) netlink.Link {
 	route := s.lookup(addr, netlink.RouteGetOptions{FIBMatch: true})
 	if route.Type != unix.RTN_UNICAST || !toPrefix(route.Dst).IsSingleIP() {

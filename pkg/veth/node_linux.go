@@ -24,7 +24,7 @@ import (
 
 const lockWait = 60 * time.Second
 
-// node is one network's share of the node that the process runs on.
+// node is one network's state on the node that this process runs on.
 type node struct {
 	stack
 	network
@@ -70,7 +70,8 @@ func (n *node) ensure(want nodeState) (io.Closer, error) {
 		held.Close()
 		return nil, err
 	}
-	// What damaged the node may have cut off its pods. A failure there is not this pod's.
+	// Whatever damaged the node may also have cut off its running pods. A failure to repair
+	// those does not fail this pod's ADD.
 	if err := n.repairPods(); err != nil {
 		pluginlog.Printf("repair the running pods of network %s: %v", n.network, err)
 	}
@@ -89,8 +90,8 @@ func (n *node) steady(want nodeState) bool {
 	return f.inPlace(n.file(".seen")) && forward.Ensure(f.owner, f.accepts) == nil
 }
 
-// apply needs the exclusive lock. It records the state last, so that whatever
-// cuts it short, the next call does it again.
+// apply writes the node state, and needs the exclusive lock. It records the state last,
+// so that the next call repeats an interrupted one.
 func (n *node) apply(want nodeState) error {
 	old := loadState(n.stateFile())
 	state, pods, err := n.next(old, want)
@@ -226,7 +227,7 @@ func (n *node) diff(want nodeState) ([]string, error) {
 			return nil, err
 		}
 	}
-	if len(state.segments()) == 0 { // only another IPAM plugin knows them, and no pod has asked it
+	if len(state.segments()) == 0 { // the IPAM plugin is not ours, and no pod has an address from it yet
 		return nil, nil
 	}
 	firewall, err := planFirewall(n.network, state).diff()
@@ -235,7 +236,7 @@ func (n *node) diff(want nodeState) ([]string, error) {
 	return slices.Concat(n.diffRouting(state), firewall, unreachable.Found), err
 }
 
-// removeAll refuses to cut off running pods.
+// removeAll deletes the network's node state. It fails while the network has pods.
 func (n *node) removeAll() error {
 	links, err := n.hostEnds()
 	if err != nil {

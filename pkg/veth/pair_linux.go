@@ -56,8 +56,9 @@ func (p *pair) create(n network, a *attachment, mtu int) error {
 	return nil
 }
 
-// configure makes a new pair match a, and returns once it carries packets. The
-// node's route comes first: it claims the address, whatever IPAM remembers.
+// configure makes a new pair match a, and returns once it carries packets. It adds the
+// node's route first, which fails if another pod has the address, even when IPAM has
+// lost that lease.
 func (p *pair) configure(a *attachment) error {
 	if err := p.configureHostEnd(a); err != nil {
 		return err
@@ -144,7 +145,7 @@ func (p *pair) configurePodEnd(a *attachment) error {
 	return nil
 }
 
-// podSettings runs inside the pod.
+// podSettings must be called inside the pod's namespace.
 func podSettings(a *attachment) []setting {
 	var settings []setting
 	if a.hasIPv6() {
@@ -167,7 +168,8 @@ func podSettings(a *attachment) []setting {
 	return append(settings, setting{"ipv4/conf/all/rp_filter", "0"}, setting{"ipv4/conf/" + a.podEnd + "/rp_filter", "0"})
 }
 
-// addPodRoute ranks r behind any equal route of the pod's other interfaces.
+// addPodRoute adds r with a higher metric than any equal route of the pod's other
+// interfaces.
 func (p *pair) addPodRoute(r route) error {
 	const ipv6Metric, maxRank = 1024, 256
 	added := &netlink.Route{
@@ -260,8 +262,8 @@ func (p *pair) diff(a *attachment) ([]string, error) {
 	return drift, err
 }
 
-// underlayMTU returns the smallest MTU of the node's default routes in the
-// pod's families. It looks up addresses that no network should have.
+// underlayMTU returns the smallest MTU of the node's default routes in the pod's
+// families. It finds them by looking up addresses that no real network uses.
 func underlayMTU(node stack, a *attachment) int {
 	var found []int
 	for _, own := range a.addresses {

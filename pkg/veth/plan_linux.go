@@ -161,8 +161,8 @@ func (a *attachment) hostAddresses() []netip.Prefix {
 // hostSettings returns the host end's sysctls.
 func (a *attachment) hostSettings() []rtnl.Value {
 	settings := []rtnl.Value{
-		// On a device with no address even the loose mode is strict, so no
-		// setting of the node lets a pod use another's source.
+		// On a device with no address, loose rp_filter acts as strict. So a pod cannot spoof its
+		// source, whatever the node's "all" setting is.
 		rtnl.RPFilter.To(1),
 		// Answer for the gateway, which is on another device. The kernel takes
 		// the higher of this and "all", which kube-proxy may set to 1.

@@ -20,9 +20,9 @@ func (n *node) repairPods() error {
 	return n.syncPods(&drift.Reconciler{}, loadState(n.stateFile()))
 }
 
-// diffPods returns a sentence for each thing that repairPods would do. ADD and DEL
-// go on meanwhile, and can change a pod between two of our reads. That cannot
-// mislead two passes in the same way, so only what both find counts.
+// diffPods describes each change that repairPods would make. A concurrent ADD or DEL can
+// change a pod between two reads and look like drift, so it reports only what two passes
+// both find.
 func (n *node) diffPods(want nodeState) ([]string, error) {
 	state := want.assuming(loadState(n.stateFile()))
 	first, second := &drift.Reconciler{DryRun: true}, &drift.Reconciler{DryRun: true}

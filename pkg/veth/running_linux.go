@@ -57,7 +57,7 @@ func (n *node) runningPods(state nodeState) ([]*runningPod, error) {
 		if pod.recorded {
 			continue
 		}
-		for _, r := range pod.routes { // a route does not tell the subnet, so each address stands for its own
+		for _, r := range pod.routes { // a route does not give the subnet, so each address is its own segment
 			pod.addresses = append(pod.addresses, address{r.Dst.Addr(), newSegment(r.Dst, r.Src)})
 		}
 		if len(pod.addresses) < max(1, len(state.Current)) {
@@ -114,8 +114,8 @@ func addressesOf(pods []*runningPod) []address {
 	return addresses
 }
 
-// next returns the state that follows old when want is applied, and the running
-// pods, for which it keeps old segments.
+// next returns the state that results from applying want to old, and the running pods.
+// The state keeps those of old's segments that still have pods.
 func (n *node) next(old, want nodeState) (nodeState, []*runningPod, error) {
 	pods, err := n.runningPods(want.assuming(old))
 	return want.succeeding(old, addressesOf(pods)), pods, err

@@ -23,8 +23,8 @@ type nodeState struct {
 	Current []segment `json:"current,omitempty"`
 	Retired []segment `json:"retired,omitempty"`
 
-	// partial says that Current may lack segments: another IPAM plugin tells only
-	// of those that it has just used.
+	// partial says that Current may lack segments, because another IPAM plugin reveals only
+	// the segment of each address that it allocates.
 	partial bool
 }
 
@@ -76,8 +76,8 @@ func (s nodeState) serves(want nodeState) bool {
 	return slices.Equal(s.Current, want.Current)
 }
 
-// succeeding returns s with the segments that old pods still need. A pod that no
-// known segment explains stands for its own.
+// succeeding returns s with those of old's segments that still have pods. A pod's
+// address outside every known segment becomes a segment of its own.
 func (s nodeState) succeeding(old nodeState, pods []address) nodeState {
 	if s.partial && len(s.Current) == 0 {
 		s.Current = old.Current
@@ -94,7 +94,8 @@ func (s nodeState) succeeding(old nodeState, pods []address) nodeState {
 	return s
 }
 
-// assuming is succeeding for a caller who has yet to find the pods: it keeps all old segments.
+// assuming is like succeeding, for a caller that has not listed the pods: it keeps all
+// of old's segments.
 func (s nodeState) assuming(old nodeState) nodeState {
 	s = s.succeeding(old, nil)
 	s.Retired = without(old.segments(), s.Current)

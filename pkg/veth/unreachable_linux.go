@@ -13,7 +13,8 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
-// unreachableInPlace needs only a lookup for each subnet, unless another route covers it.
+// unreachableInPlace reports whether each subnet has its unreachable route. That takes
+// one route lookup for each, and a dump only if another route covers one.
 func (n *node) unreachableInPlace(subnets []netip.Prefix) bool {
 	if !slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool {
 		_, err := n.RouteGet(subnet.Addr().AsSlice())
@@ -25,9 +26,10 @@ func (n *node) unreachableInPlace(subnets []netip.Prefix) bool {
 	return n.syncUnreachable(rec, subnets) == nil && len(rec.Found) == 0
 }
 
-// syncUnreachable keeps an unreachable route for each subnet that is this node's alone.
-// Without one, packets for a pod that has gone would leave by the default route,
-// or come back by it. Its metric loses to any other route, and names the network.
+// syncUnreachable keeps an unreachable route for each subnet that only this node has
+// pods in. Without one, packets for a deleted pod would follow the default route, and
+// could loop. The metric is high, so any other route wins, and it identifies the
+// network.
 func (n *node) syncUnreachable(rec *drift.Reconciler, subnets []netip.Prefix) error {
 	metric := kernel.VethFirst + int(binary.BigEndian.Uint32(n.digest())%kernel.VethCount)
 	have, err := n.Routes(rtnl.Protocol)

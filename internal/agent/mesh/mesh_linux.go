@@ -17,11 +17,11 @@ import (
 // metric tells these routes from Causeway's others.
 const metric = kernel.MeshMetric
 
-// ErrNeedsSync is how Update declines a change that bears on more than one node.
+// ErrNeedsSync is Update's error for a change that affects more than one node.
 var ErrNeedsSync = errors.New("the change needs a full pass")
 
-// Mesh keeps this node's routes to the others. Sync and Update must not run at
-// the same time; the other methods may be called at any.
+// Mesh keeps this node's routes to the others. Sync and Update must not run
+// concurrently. The other methods may be called at any time.
 type Mesh struct {
 	planner
 	overlay bool // the device exists
@@ -35,8 +35,8 @@ type Mesh struct {
 // New returns a mesh that has changed nothing yet.
 func New(c Config) *Mesh { return &Mesh{planner: planner{Config: c}} }
 
-// Sync makes the kernel match the cluster and returns the pods' MTU. Of two
-// nodes with the same pod CIDR, the earlier in others has it.
+// Sync makes the kernel match the cluster and returns the pods' MTU. If two nodes have
+// the same pod CIDR, it is routed to the one that comes first in others.
 func (m *Mesh) Sync(rec *drift.Reconciler, self Node, others []Node) (mtu int, err error) {
 	conn, err := rtnl.Open()
 	if err != nil {
@@ -52,6 +52,7 @@ func (m *Mesh) Sync(rec *drift.Reconciler, self Node, others []Node) (mtu int, e
 	return mtu, errors.Join(err, syncRoutes(conn, rec, routes))
 }
 
+// readFacts finds the subnets of the node's addresses, and returns the pods' MTU.
 func (m *Mesh) readFacts(conn *rtnl.Conn, self Node) (mtu int, err error) {
 	addrs, err := conn.Addrs()
 	if err != nil {
@@ -71,12 +72,13 @@ func (m *Mesh) readFacts(conn *rtnl.Conn, self Node) (mtu int, err error) {
 	if len(m.subnets) == 0 || !m.subnets[0].Contains(self.Addrs[0]) {
 		return 0, fmt.Errorf("no device holds the Node's InternalIP %v: give the kubelet a --node-ip that one does", self.Addrs)
 	}
-	switch mtu = min(mtu, 65000); {
+	mtu = min(mtu, 65000)
+	switch {
 	case m.MTU != 0:
 		return m.MTU, nil
 	case m.Mode == Never:
 		return mtu, nil
-	case self.Addrs[0].Is6(): // room is kept even while no node needs the overlay, since a pod's MTU is for life
+	case self.Addrs[0].Is6(): // leave room for VXLAN even if no node needs it yet: a running pod's MTU cannot change
 		return mtu - 70, nil
 	}
 	return mtu - 50, nil
@@ -136,8 +138,8 @@ func syncRoutes(conn *rtnl.Conn, rec *drift.Reconciler, want []rtnl.Route) error
 	return cmp.Or(err, conn.PruneRoutes(rec, nil, slices.Concat(slices.Collect(maps.Values(have))...)))
 }
 
-// Update follows the change of one other node, at a cost that does not depend
-// on their number. A node with only a name has gone. After an error, call Sync.
+// Update applies a change to one other node, at a cost that does not depend on the
+// number of nodes. A Node with only a name has been deleted. After an error, call Sync.
 func (m *Mesh) Update(n Node) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -160,7 +162,8 @@ func (m *Mesh) Update(n Node) error {
 	if contested || len(neighbours) > 0 && !m.overlay {
 		return ErrNeedsSync
 	}
-	if m.nodes[n.Name], m.routed[n.Name] = n, planned; len(n.PodCIDRs) == 0 {
+	m.nodes[n.Name], m.routed[n.Name] = n, planned
+	if len(n.PodCIDRs) == 0 {
 		delete(m.nodes, n.Name)
 		delete(m.routed, n.Name)
 	}
@@ -184,7 +187,7 @@ func change(oldRoutes, routes []rtnl.Route, oldNeighbours, neighbours []rtnl.Nei
 		}
 	}
 	for i, r := range oldRoutes {
-		if link, _ := conn.Link(r.Dev); link != nil { // without it, the route has gone too
+		if link, _ := conn.Link(r.Dev); link != nil { // the kernel deletes a device's routes with it
 			oldRoutes[i].Index = link.Attrs().Index
 		}
 	}

@@ -1,9 +1,9 @@
 // Package mesh routes pod traffic between the nodes of one cluster: directly to
 // a node on a shared subnet, and over VXLAN to any other.
 //
-// Everything about a node's end of the overlay follows from its name, address
-// and pod CIDRs, so nodes publish nothing to each other. The overlay has the
-// shape that package hop looks for.
+// A node's end of the overlay is derived from its name, address and pod CIDRs, so nodes
+// publish nothing to each other. Package primary finds the next hops on this overlay as
+// it does on flannel's.
 package mesh
 
 import (
@@ -36,7 +36,7 @@ type Config struct {
 	MTU     int // of pods; 0 means derived
 }
 
-// Node is a member of the cluster.
+// Node is a node of the cluster.
 type Node struct {
 	Name     string
 	Addrs    []netip.Addr // at most one of each family, IPv4 first
@@ -48,7 +48,8 @@ func (n Node) Equal(o Node) bool {
 	return n.Name == o.Name && slices.Equal(n.Addrs, o.Addrs) && slices.Equal(n.PodCIDRs, o.PodCIDRs)
 }
 
-// Sources returns the node's own addresses among its pods: their gateways.
+// Sources returns the first address of each pod CIDR, which the node holds as its pods'
+// gateway.
 func (n Node) Sources() []netip.Addr {
 	var sources []netip.Addr
 	for _, cidr := range n.PodCIDRs {
@@ -72,21 +73,23 @@ type Route struct {
 	Host netip.Addr // the node's own address that the packets go to
 }
 
-// subnet is one that this node is on.
+// subnet is a subnet that one of this node's devices is on.
 type subnet struct {
 	netip.Prefix
 	dev string
 }
 
-// planner is this node as it stands in the network.
+// planner holds what decides the routes: the config, and this node's addresses and
+// subnets.
 type planner struct {
 	Config
 	self    Node
 	subnets []subnet
 }
 
-// planRoutes leaves out a CIDR that is not the cluster's or that overlaps our own,
-// since a route for it would take traffic that is not that node's.
+// planRoutes returns the routes to n's pods. It skips a CIDR that is outside the
+// cluster's or overlaps this node's, since that route would take traffic that is not
+// n's.
 func (p planner) planRoutes(n Node) []Route {
 	var planned []Route
 	for _, cidr := range n.PodCIDRs {
@@ -96,7 +99,7 @@ func (p planner) planRoutes(n Node) []Route {
 		direct, host := prefix.OfFamily(n.Addrs, cidr.Addr().Is6()), prefix.OfFamily(n.Addrs, p.self.Addrs[0].Is6())
 		shared := slices.IndexFunc(p.subnets, func(sub subnet) bool { return sub.Contains(direct) })
 		switch {
-		case slices.Contains(p.self.Addrs, direct) || slices.Contains(p.self.Addrs, host): // a leftover of this machine's
+		case slices.Contains(p.self.Addrs, direct) || slices.Contains(p.self.Addrs, host): // a stale Node object for this machine
 		case shared >= 0 && p.Mode != Always:
 			planned = append(planned, Route{cidr, p.subnets[shared].dev, direct, direct})
 		case host.IsValid() && p.Mode != Never:
