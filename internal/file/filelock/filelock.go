@@ -43,12 +43,16 @@ func acquire(path string, exclusive bool, wait time.Duration) (io.Closer, error)
 	if err != nil {
 		return nil, cnierr.IO("open lock: %w", err)
 	}
-	if lock(f, exclusive, false) == nil {
+	if _, isStuck := stuck.Load(path); isStuck {
+		if !poll(f, exclusive, min(wait, retryWait)) {
+			f.Close()
+			return nil, stillLocked(path, wait)
+		}
+		stuck.Delete(path)
 		return f, nil
 	}
-	timeout := wait
-	if _, isStuck := stuck.Load(path); isStuck {
-		timeout = min(wait, retryWait)
+	if lock(f, exclusive, false) == nil {
+		return f, nil
 	}
 	// Waiting in the kernel hands the lock over at once, which polling would not.
 	locked := make(chan error, 1)
@@ -60,7 +64,7 @@ func acquire(path string, exclusive bool, wait time.Duration) (io.Closer, error)
 			return nil, fmt.Errorf("lock %s: %w", path, err)
 		}
 		return f, nil
-	case <-time.After(timeout):
+	case <-time.After(wait):
 		// The system call cannot be cancelled, so release the lock when it returns.
 		stuck.Store(path, true)
 		go func() {
@@ -68,8 +72,25 @@ func acquire(path string, exclusive bool, wait time.Duration) (io.Closer, error)
 			stuck.Delete(path)
 			f.Close()
 		}()
-		return nil, cnierr.TryAgain("%s is still locked after %s: find the process that has it open, and end it if it is stuck", path, wait)
+		return nil, stillLocked(path, wait)
 	}
+}
+
+// poll tries a stuck lock without blocking. Each wait in the kernel that times out
+// keeps a thread until the holder lets go, and the agent retries all that time.
+func poll(f *os.File, exclusive bool, wait time.Duration) (locked bool) {
+	deadline := time.Now().Add(wait)
+	for lock(f, exclusive, false) != nil {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(wait / 20)
+	}
+	return true
+}
+
+func stillLocked(path string, wait time.Duration) error {
+	return cnierr.TryAgain("%s is still locked after %s: find the process that has it open, and end it if it is stuck", path, wait)
 }
 
 func open(path string) (*os.File, error) {

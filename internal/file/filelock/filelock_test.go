@@ -2,6 +2,7 @@ package filelock
 
 import (
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 )
@@ -38,4 +39,24 @@ func TestAStuckLockIsWaitedForOnce(t *testing.T) {
 		t.Fatalf("a lock that had been free since the timeout: %v", err)
 	}
 	last.Close()
+}
+
+// Each waiter blocks a thread, and a Go program dies when it has 10,000.
+func TestRetriesOnAStuckLockLeaveOneWaiter(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	holder, err := Exclusive(path, time.Second)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer holder.Close()
+	const retries = 50
+	before := runtime.NumGoroutine()
+	for range retries {
+		if _, err := Exclusive(path, time.Millisecond); err == nil {
+			t.Fatal("a held lock was granted")
+		}
+	}
+	if added := runtime.NumGoroutine() - before; added >= retries {
+		t.Errorf("%d retries left %d goroutines", retries, added)
+	}
 }
