@@ -1,13 +1,14 @@
 package conflist
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"time"
 
 	"github.com/containernetworking/cni/pkg/invoke"
+
+	"github.com/causeway-cni/causeway/internal/cni/pluginversion"
 )
 
 // RuntimeKind says whose rules pick the networks from a directory.
@@ -107,13 +108,11 @@ func (r *Runtime) PluginVersions(pluginType string) ([]string, error) {
 	if program, err = filepath.Abs(program); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	info, err := invoke.GetVersionInfo(ctx, program, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
+	versions, err := pluginversion.Supported(program, 10*time.Second)
 	if err != nil {
 		return nil, fmt.Errorf("%s does not answer VERSION: %v", program, err) //nolint:errorlint // a missing interpreter is not a missing program
 	}
-	return info.SupportedVersions(), nil
+	return versions, nil
 }
 
 type missingProgram struct{ error }

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -10,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/containernetworking/cni/pkg/invoke"
+	"github.com/causeway-cni/causeway/internal/cni/pluginversion"
 )
 
 // digest returns the SHA-256 of a file's content.
@@ -27,13 +26,11 @@ var digest = remembered(func(path string) (string, error) {
 
 // supportedVersions asks a plugin for its versions of the CNI specification.
 var supportedVersions = remembered(func(path string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	info, err := invoke.GetVersionInfo(ctx, path, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
+	versions, err := pluginversion.Supported(path, 30*time.Second)
 	if err != nil {
 		return nil, fmt.Errorf("%s does not answer the CNI verb VERSION: %w: replace it with a plugin for this machine", path, err)
 	}
-	return info.SupportedVersions(), nil
+	return versions, nil
 })
 
 // remembered keeps f's answer about a regular file for as long as the file stays the same.
