@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/internal/file/atomicfile"
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
 	"github.com/causeway-cni/causeway/internal/file/textfile"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
@@ -30,7 +31,7 @@ func (l *peersLoop) syncKeys(ctx context.Context) (changed bool) {
 		if ctx.Err() != nil { // the agent is stopping, so the key on disk must stay
 			return false
 		}
-		if old, _ := os.ReadFile(file); err == nil && !bytes.Equal(old, key) {
+		if old, _ := regularfile.Read(file); err == nil && !bytes.Equal(old, key) {
 			changed, err = true, atomicfile.Write(file, key, 0o600)
 		}
 		wanted[file], problems[secret] = err == nil, err
@@ -66,7 +67,7 @@ func (l *peersLoop) readKey(ctx context.Context, name string) ([]byte, error) {
 
 // publicKey returns "" if file holds no key.
 func publicKey(file string) string {
-	data, _ := os.ReadFile(file)
+	data, _ := regularfile.Read(file)
 	key, err := wgtypes.ParseKey(strings.TrimSpace(string(data)))
 	if err != nil {
 		return ""
