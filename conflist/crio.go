@@ -43,7 +43,8 @@ func (d Discovery) readCRIO(r *Runtime, place installation) error {
 		}
 	}
 	r.ConfDirs = []ConfDir{{Path: d.path(cmp.Or(confDir, "/etc/cni/net.d")), MaxConfNum: 1}}
-	if r.BinDirs = d.paths(binDirs); len(r.BinDirs) == 0 {
+	r.BinDirs = d.paths(binDirs)
+	if len(r.BinDirs) == 0 {
 		r.BinDirs = []string{d.path("/opt/cni/bin")}
 	}
 	return nil

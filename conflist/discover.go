@@ -109,7 +109,8 @@ func (d Discovery) installations() ([]installation, error) {
 
 func (d Discovery) read(place installation) (*Runtime, error) {
 	r := &Runtime{Kind: place.kind, Distribution: place.distribution, Started: place.started, root: d.Root}
-	if r.Version = versionPattern.FindString(d.Version); r.Version == "" {
+	r.Version = versionPattern.FindString(d.Version)
+	if r.Version == "" {
 		r.Version = programVersion(d.program(place), place.kind)
 	}
 	if place.kind == CRIO {

@@ -95,7 +95,8 @@ func Predict(files []File, rules Rules) Prediction {
 			continue
 		}
 		e := Entry{File: f, Fate: Shadowed}
-		if e.Network, e.Problem = rules.parse(f, files); e.Problem == nil && rules.Kind == CRIO {
+		e.Network, e.Problem = rules.parse(f, files)
+		if e.Problem == nil && rules.Kind == CRIO {
 			e.Problem = rules.validate(e.Network)
 		}
 		if e.Problem != nil {

@@ -46,7 +46,8 @@ func installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if f.Runtime = *rt; !rt.Found && where.ConfDir == "" {
+			f.Runtime = *rt
+			if !rt.Found && where.ConfDir == "" {
 				warnings = append(warnings, "found no container runtime, so these are containerd's default directories")
 			}
 			report, err := install.Install(f.Options)

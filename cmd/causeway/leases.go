@@ -84,7 +84,8 @@ func leaseCommand(cmd *cobra.Command, done string, act leaseAction) *cobra.Comma
 		if err != nil {
 			return err
 		}
-		if admin.Config = ipamOf(network); admin.Config == nil {
+		admin.Config = ipamOf(network)
+		if admin.Config == nil {
 			return fmt.Errorf("%s uses neither causeway-ipam nor host-local: name another file with --config", network.File)
 		}
 		leases, err := act(admin, addrs)

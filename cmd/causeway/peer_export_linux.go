@@ -76,7 +76,8 @@ func (e *peerExport) parse(cmd *cobra.Command) (err error) {
 	if o.Gateways, err = parseSelector("gateway-selector", e.gateways); err != nil {
 		return err
 	}
-	if o.TheirGateways = o.Gateways; given("their-gateway-selector") {
+	o.TheirGateways = o.Gateways
+	if given("their-gateway-selector") {
 		if o.TheirGateways, err = parseSelector("their-gateway-selector", e.theirGateways); err != nil {
 			return err
 		}
@@ -110,7 +111,8 @@ func (e *peerExport) run(cmd *cobra.Command) error {
 		return err
 	}
 	if e.offer.Name == "" {
-		if e.offer.Name = c.Name; !isObjectName(c.Name) {
+		e.offer.Name = c.Name
+		if !isObjectName(c.Name) {
 			return usagef("the cluster's name in the kubeconfig, %q, cannot name a Peer: give a NAME", c.Name)
 		}
 	}

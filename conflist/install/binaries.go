@@ -26,7 +26,8 @@ type programs struct {
 }
 
 func (p programs) find(pluginType string) (path string, ok bool) {
-	if path, ok = p.incoming[pluginType]; ok {
+	path, ok = p.incoming[pluginType]
+	if ok {
 		return path, true
 	}
 	path, err := invoke.FindInPath(pluginType, p.dirs)

@@ -52,7 +52,8 @@ func uninstall(rt conflist.Runtime, dryRun bool, removeNode nodeRemover) (Report
 		return Report{}, err
 	}
 	removed, inUse, nodeErr := removeNode(union(p.bin.last.Networks, []string{defaultName}), dryRun)
-	if inUse = p.stillNeeded(rt, inUse); nodeErr == nil && !inUse {
+	inUse = p.stillNeeded(rt, inUse)
+	if nodeErr == nil && !inUse {
 		err = undo(p.bin)
 	}
 	r := p.report()

@@ -62,7 +62,8 @@ func (l *list) setVersions(common []string) {
 		l.keys["cniVersion"] = encode(common[base])
 	}
 	delete(l.keys, "cniVersions")
-	if offered = slices.DeleteFunc(offered, func(v string) bool { return !slices.Contains(common, v) }); len(offered) > 0 {
+	offered = slices.DeleteFunc(offered, func(v string) bool { return !slices.Contains(common, v) })
+	if len(offered) > 0 {
 		l.keys["cniVersions"] = encode(offered)
 	}
 }

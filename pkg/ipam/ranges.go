@@ -40,7 +40,8 @@ func parseSet(key string, raw []rawRange) (rangeSet, error) {
 		if err != nil {
 			return nil, err
 		}
-		if set = append(set, r); r.Prefix.Addr().Is4() != set.is4() {
+		set = append(set, r)
+		if r.Prefix.Addr().Is4() != set.is4() {
 			return nil, cnierr.Config("%s mixes families (%s and %s): give each family a list of its own", key, set[0].Prefix, r.Prefix)
 		}
 	}

@@ -41,7 +41,8 @@ func idOf(path string) fileID {
 
 func identify(path string) namespace {
 	n := namespace{Path: path}
-	if n.Inode, n.Cookie, _ = inspect(path); n.isReal() {
+	n.Inode, n.Cookie, _ = inspect(path)
+	if n.isReal() {
 		n.Dir = idOf(filepath.Dir(path))
 		n.MountNS = idOf("/proc/thread-self/ns/mnt").Inode
 		n.PIDNS = idOf("/proc/thread-self/ns/pid").Inode

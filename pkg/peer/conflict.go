@@ -75,7 +75,8 @@ type claim struct {
 func firstOverlap(claims []claim) (a, b claim, found bool) {
 	slices.SortStableFunc(claims, func(a, b claim) int { return a.Compare(b.Prefix) })
 	for i := 1; i < len(claims); i++ {
-		if a, b = claims[i-1], claims[i]; a.Overlaps(b.Prefix) {
+		a, b = claims[i-1], claims[i]
+		if a.Overlaps(b.Prefix) {
 			if b.peer < a.peer || b.peer == a.peer && b.index < a.index {
 				a, b = b, a
 			}

@@ -105,7 +105,8 @@ func (p *Peer) parseWireGuardEndpoint(spec WireGuardEndpointSpec, networks prefi
 		return e, err
 	}
 	var ok bool
-	if e.PublicKey, ok = decodeKey(spec.PublicKey); !ok {
+	e.PublicKey, ok = decodeKey(spec.PublicKey)
+	if !ok {
 		return e, errors.New("publicKey: not a WireGuard key: use the 44 characters that `wg pubkey` prints on that node")
 	}
 	if !e.Address.IsValid() && p.Port == 0 {

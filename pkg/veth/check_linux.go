@@ -36,7 +36,8 @@ func Check(args *skel.CmdArgs) error {
 			return err
 		}
 		err = c.allocator().check(args)
-		if drift = append(drift, ofNode...); len(drift) > 0 {
+		drift = append(drift, ofNode...)
+		if len(drift) > 0 {
 			return errors.Join(errors.New(strings.Join(drift, "; ")), err)
 		}
 		return err

@@ -53,7 +53,8 @@ func Del(args *skel.CmdArgs) error {
 // which must not outlive the lease that DEL is about to release.
 func (n *node) inspect(pod *namespace, ours netlink.Link, args *skel.CmdArgs) (netlink.Link, []netip.Addr) {
 	p := pair{hostEnd: ours}
-	if p.podEnd, _ = pod.LinkNow(args.IfName); p.podEnd != nil && ours == nil {
+	p.podEnd, _ = pod.LinkNow(args.IfName)
+	if p.podEnd != nil && ours == nil {
 		p.hostEnd, _ = n.LinkByIndex(p.podEnd.Attrs().ParentIndex)
 	}
 	if !p.joined() {

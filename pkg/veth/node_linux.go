@@ -242,7 +242,8 @@ func (n *node) removeAll() error {
 	if err != nil {
 		return err
 	}
-	if links = slices.DeleteFunc(links, isDying); len(links) > 0 {
+	links = slices.DeleteFunc(links, isDying)
+	if len(links) > 0 {
 		return fmt.Errorf("network %s: %w: %d, such as the one behind %s; delete them first", n.network, ErrPodsRemain, len(links), links[0].Attrs().Name)
 	}
 	device, err := n.LinkNow(n.gatewayDevice())

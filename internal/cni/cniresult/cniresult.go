@@ -76,7 +76,8 @@ func Print(result *types100.Result, version string) error {
 		plain
 		DNS *types.DNS `json:"dns,omitempty"`
 	}{plain: plain(*result)}
-	if out.CNIVersion = version; !result.DNS.IsEmpty() {
+	out.CNIVersion = version
+	if !result.DNS.IsEmpty() {
 		out.DNS = &result.DNS
 	}
 	return json.NewEncoder(os.Stdout).Encode(out)

@@ -126,7 +126,8 @@ func (t *tracer) route() error {
 	case r.Dev != t.before.Device || r.Dst.Bits() == 0:
 		t.conclude(NoRoute, "the route %s does not lead to the peer: run causeway apply, and delete that route if it still wins", r)
 	case served:
-		if t.endpoint = t.before.Peer.Endpoints[share.Endpoint].Address; t.endpoint.IsValid() {
+		t.endpoint = t.before.Peer.Endpoints[share.Endpoint].Address
+		if t.endpoint.IsValid() {
 			t.step("endpoint", "%s to %s", t.before.Kind, t.endpoint)
 		}
 	}

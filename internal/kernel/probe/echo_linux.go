@@ -109,7 +109,8 @@ func (e Echo) open() (*net.IPConn, error) {
 		var set error
 		err = raw.Control(func(fd uintptr) {
 			// Set DF, and ignore any path MTU that the kernel has learnt.
-			if set = unix.SetsockoptInt(int(fd), level, discover, unix.IP_PMTUDISC_PROBE); set == nil && e.TTL > 0 {
+			set = unix.SetsockoptInt(int(fd), level, discover, unix.IP_PMTUDISC_PROBE)
+			if set == nil && e.TTL > 0 {
 				set = unix.SetsockoptInt(int(fd), level, hops, e.TTL)
 			}
 		})
