@@ -35,6 +35,7 @@ var (
 		{option: "NFT_NAT", module: "nft_nat"},
 		{option: "NFT_FIB_INET", module: "nft_fib_inet"},
 		{option: "NFT_REJECT_INET", module: "nft_reject_inet"},
+		{option: "IP_MULTIPLE_TABLES", dependent: "vrf"},
 	}
 	featuresLink = []feature{
 		{option: "NF_TABLES_NETDEV", dependent: "nft_fwd_netdev"},

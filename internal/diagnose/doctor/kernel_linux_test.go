@@ -60,6 +60,7 @@ func TestOnlyTheFeaturesThatAConfigNeedsAreMissed(t *testing.T) {
 	}{
 		{route, "VXLAN WIREGUARD", false, ""},
 		{route, "NFT_FIB_INET", false, "nft_fib_inet"},
+		{route, "IP_MULTIPLE_TABLES", false, "CONFIG_IP_MULTIPLE_TABLES"},
 		{route, "NET_CLS_BPF", false, "cls_bpf"},
 		{vxlan, "WIREGUARD", false, ""},
 		{vxlan, "VXLAN", false, "vxlan"},
