@@ -15,6 +15,8 @@ const (
 	// (from 100) and VPN clients. Remap's other rules have the number before it. Both
 	// move to lower numbers if another program's rule would take mapped traffic first.
 	RuleMapped = 50
+	// RulePods looks up the IPv6 subnets of causeway-veth's pods in the main table.
+	RulePods = 51
 	// RuleEgress looks up the table that leads to the holder of an egress address.
 	RuleEgress = 1001
 )

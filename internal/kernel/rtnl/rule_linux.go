@@ -16,6 +16,7 @@ import (
 type Rule struct {
 	Priority   int
 	From       netip.Prefix
+	To         netip.Prefix // zero for any destination
 	InDevice   string
 	Mark, Mask uint32
 	Table      int  // kept by the kernel even with Blackhole, so it can tell owners apart
@@ -28,6 +29,9 @@ func (r Rule) String() string {
 	}
 	if r.Blackhole {
 		return fmt.Sprintf("from %s iif %s blackhole", r.From, r.InDevice)
+	}
+	if r.To.IsValid() {
+		return fmt.Sprintf("%d: to %s lookup %d", r.Priority, r.To, r.Table)
 	}
 	if r.InDevice == "" {
 		return fmt.Sprintf("%d: from %s lookup %d", r.Priority, r.From, r.Table)
@@ -46,8 +50,12 @@ func (c *Conn) Rules(first, last int) ([]Rule, error) {
 	var ours []Rule
 	err := c.eachRule(func(msg *nl.RtMsg, a attrs, isOurs bool) {
 		if table := a.number(unix.FRA_TABLE); isOurs && table >= first && table <= last {
+			var to netip.Prefix
+			if msg.Dst_len > 0 {
+				to = a.prefix(unix.FRA_DST, msg.Family, msg.Dst_len)
+			}
 			ours = append(ours, Rule{
-				Priority: a.number(unix.FRA_PRIORITY), From: a.prefix(unix.FRA_SRC, msg.Family, msg.Src_len),
+				Priority: a.number(unix.FRA_PRIORITY), To: to, From: a.prefix(unix.FRA_SRC, msg.Family, msg.Src_len),
 				InDevice: unix.ByteSliceToString(a.get(unix.FRA_IIFNAME)), Table: table, Blackhole: msg.Type == unix.FR_ACT_BLACKHOLE,
 				Mark: uint32(a.number(unix.FRA_FWMARK)), Mask: uint32(a.number(unix.FRA_FWMASK)),
 			})
@@ -111,6 +119,9 @@ func (r Rule) encode() *netlink.Rule {
 	out := netlink.NewRule()
 	out.Priority, out.Src, out.IifName, out.Table = r.Priority, netipx.PrefixIPNet(r.From), r.InDevice, r.Table
 	out.Family, out.Protocol, out.Type = familyOf(r.From.Addr()), Protocol, unix.FR_ACT_TO_TBL
+	if r.To.IsValid() {
+		out.Dst = netipx.PrefixIPNet(r.To)
+	}
 	if r.Mask != 0 {
 		out.Mark, out.Mask = r.Mark, &r.Mask
 	}
