@@ -33,3 +33,10 @@ func TestEditsThroughDifferentLinksAreAllKept(t *testing.T) {
 		}
 	}
 }
+
+// JSON would store another path in its place.
+func TestPeerAddRefusesAKeyPathThatIsNotUTF8(t *testing.T) {
+	line := "peer add b --local-cidr 10.42.0.0/16 --remote 10.71.0.0/18 --listen-port 51820 --private-key-file /etc/\xff.key " +
+		"--public-key xTIBA5rboUvnH4htodjb6e697QjLERt1NAB4mZqp8Dg= --peers-file " + t.TempDir() + "/peers.json"
+	expect(t, line, 1, "privateKeyFile", "UTF-8")
+}

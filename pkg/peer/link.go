@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/causeway-cni/causeway/internal/prefixmap"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -72,6 +73,9 @@ func (p *Peer) parseWireGuard(spec WireGuardSpec) (err error) {
 	p.PrivateKeyFile, p.Keepalive = strings.TrimSpace(spec.PrivateKeyFile), spec.PersistentKeepalive
 	if _, isKey := decodeKey(p.PrivateKeyFile); isKey || !strings.HasPrefix(p.PrivateKeyFile, "/") {
 		return errors.New("privateKeyFile: not an absolute path: save the key in a file that only root can read, and name that file")
+	}
+	if !utf8.ValidString(p.PrivateKeyFile) {
+		return errors.New("privateKeyFile: a peers file can name only a path that is UTF-8: rename the file")
 	}
 	if spec.ListenPort != 0 {
 		if p.Port, err = parsePort("listenPort", spec.ListenPort); err != nil {
