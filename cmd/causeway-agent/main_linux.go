@@ -41,6 +41,9 @@ func main() {
 }
 
 func run(f *flags) (err error) {
+	if os.Geteuid() != 0 {
+		return errors.New("the agent needs root: run it with sudo, or give its container runAsUser: 0 and privileged: true")
+	}
 	if os.Getenv("GOGC") == "" { // it runs on every node and is mostly idle, so memory is dearer than CPU
 		debug.SetGCPercent(30)
 	}

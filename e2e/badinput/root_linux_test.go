@@ -8,6 +8,22 @@ import (
 	"github.com/causeway-cni/causeway/e2e/lab"
 )
 
+func TestTheAgentSaysThatItNeedsRoot(t *testing.T) {
+	n := newNode(t)
+	n.Sh(`mkdir /run/from; cp $1/causeway-agent /run/from; chmod -R a+rX /run/from`, lab.PluginPath()[0])
+	for _, line := range []string{
+		"--node-name node --namespace causeway --cluster-cidr 10.42.0.0/16 --service-cidr 10.43.0.0/16 --kubeconfig /run/none",
+		"--node-name node --uninstall --conf-dir /run/net.d --bin-dir /run/bin",
+	} {
+		cmd := n.Command("/run/from/causeway-agent", strings.Fields(line)...)
+		cmd.Dir = "/"
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		if out, status := n.run(cmd, hangLimit); status != 1 || !strings.Contains(out, "needs root") {
+			t.Errorf("causeway-agent %s: status %d:\n%s", line, status, out)
+		}
+	}
+}
+
 func TestACommandThatNeedsRootSaysSo(t *testing.T) {
 	n := newNode(t)
 	// The checkout may be in a directory that other users cannot enter.
