@@ -62,7 +62,8 @@ const (
 const EgressMarkMask = 0xff
 
 // A priority tag is a value of skb->priority by which our nftables rules and our tc
-// filters vouch for a packet to each other. Its highest byte says which kind it is.
+// filters tell each other that a packet has passed their checks. Its highest byte says
+// which kind it is.
 const (
 	PriorityTagMask = 0xff << 24
 	TagTunnel       = 0xca << 24 // set on a VXLAN packet from a listed endpoint

@@ -10,8 +10,8 @@ type Reconciler struct {
 	Found  []string
 }
 
-// Repair calls fix and notes a difference, described as the fault that it is. A
-// difference that fix fails to remove is in the error, and not in Found.
+// Repair calls fix, unless DryRun is set, and adds the formatted description of the
+// fault to Found. If fix fails, the description goes into the error instead.
 func (rec *Reconciler) Repair(fix func() error, format string, args ...any) error {
 	fault := fmt.Sprintf(format, args...)
 	if !rec.DryRun {
@@ -23,8 +23,9 @@ func (rec *Reconciler) Repair(fix func() error, format string, args ...any) erro
 	return nil
 }
 
-// RepairAll notes differences that one call to fix removes together. It takes
-// err so that it can follow the call that found them.
+// RepairAll adds faults to Found and, unless DryRun is set, removes them with one call
+// to fix. Unlike with Repair, they stay in Found if fix fails. err is the error of the
+// read that found them: if it is not nil, it is returned and fix is not called.
 func (rec *Reconciler) RepairAll(fix func() error, faults []string, err error) error {
 	rec.Found = append(rec.Found, faults...)
 	if err != nil || rec.DryRun || len(faults) == 0 {

@@ -61,7 +61,7 @@ func explain(err error) error {
 	return fmt.Errorf("change nftables: %w", err)
 }
 
-// delta is what separates one table from the kernel.
+// delta is the difference between one planned table and the kernel's.
 type delta struct {
 	want    Table
 	live    liveTable
@@ -83,7 +83,7 @@ func compare(r reader, t Table) (delta, error) {
 		d.report("is missing")
 	case live.dormant:
 		d.report("is dormant")
-		d.live.chains = nil // it is made anew
+		d.live.chains = nil // the table is deleted and created again
 	}
 	extra := maps.Clone(d.live.chains)
 	for _, c := range t.Chains {
@@ -127,7 +127,8 @@ func (d *delta) report(format string, args ...any) {
 	d.drift = append(d.drift, fmt.Sprintf("nftables table %s ", d.want)+fmt.Sprintf(format, args...))
 }
 
-// queue adds the changes to b, in the order that references allow.
+// queue adds the changes to b, so that nothing is used before it exists or deleted while
+// in use.
 func (d *delta) queue(r reader, b *batch) error {
 	t := d.want
 	if len(t.Chains) == 0 || d.live.dormant {

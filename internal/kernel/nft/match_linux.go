@@ -31,9 +31,9 @@ func (f Field) In(p netip.Prefix) Expr {
 	return forVersion(p.Addr().Is6(), append(f.loadNetwork(p), cmp(expr.CmpOpEq, p.Addr().AsSlice()))...)
 }
 
-// Quickly is In for a rule that every packet meets. The kernel compares four bytes
-// in line, but makes a call to learn the IP version, so for IPv4 that comes second.
-// nft then prints the prefix in hexadecimal.
+// Quickly is a faster In, for a rule that every packet meets. For IPv4 it compares the
+// address before it tests the IP version: the kernel does the first inline, but needs a
+// function call for the second. nft then prints the prefix in hexadecimal.
 func (f Field) Quickly(p netip.Prefix) Expr {
 	match := f.In(p)
 	match.ipLast = p.Addr().Is4()
@@ -53,9 +53,9 @@ func (f Field) OneOf(addrs []netip.Addr) Expr {
 	return forVersion(v6, f.load(v6)).lookup(newSet("addresses", addrType(v6), elements))
 }
 
-// Dispatch returns rules that jump to the chain of the prefix which holds the
-// address; of prefixes that overlap, the shortest comes first. There is one rule for each prefix
-// length, "ip daddr & mask vmap { ... }": a hash lookup, whose cost does not
+// Dispatch returns rules that jump to the chain of the prefix that contains the address.
+// If prefixes overlap, the shortest comes first. There is one rule for each prefix
+// length, "ip daddr & mask vmap { ... }". That is a hash lookup, whose cost does not
 // grow with the number of prefixes as an interval map's would.
 func (f Field) Dispatch(chains map[netip.Prefix]string) []Rule {
 	byLength := map[netip.Prefix][]netip.Prefix{}
@@ -78,7 +78,7 @@ func (f Field) Dispatch(chains map[netip.Prefix]string) []Rule {
 				span = netip.PrefixFrom(span.Addr(), span.Bits()-1).Masked()
 			}
 		}
-		var near Expr // spares most other packets the lookup
+		var near Expr // a cheap match that lets most other packets skip the lookup
 		if span.Bits() > 0 {
 			near = f.In(span)
 		}
@@ -183,7 +183,7 @@ func UDPPayload(texts ...[]byte) Expr {
 	return raw(transport(8, uint32(len(texts[0])))).lookup(newSet("payloads", typeInteger, elements))
 }
 
-// TCPSyn is "tcp flags & syn != 0": either packet of a handshake's opening.
+// TCPSyn is "tcp flags & syn != 0": a SYN or a SYN-ACK.
 func TCPSyn() Expr { return tcpFlags(0x02, expr.CmpOpNeq, 0) }
 
 // TCPNotOpening is "tcp flags & (syn|ack) != syn": a segment that cannot open
@@ -205,7 +205,7 @@ func ICMPError(v6 bool) Expr {
 	for _, t := range types {
 		elements = append(elements, element{key: []byte{t}})
 	}
-	// Every packet meets this match, so the protocol, which rules most out, goes first.
+	// Every packet meets this match, so test the protocol first: it excludes most of them.
 	return raw(append(l4proto(proto), transport(0, 1))...).lookup(newSet("icmp-errors", keys, elements))
 }
 

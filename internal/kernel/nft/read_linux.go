@@ -85,7 +85,7 @@ type liveTable struct {
 
 type liveChain struct {
 	base    Base
-	drops   bool // its policy
+	drops   bool // the chain's policy is drop
 	digests [][]byte
 }
 

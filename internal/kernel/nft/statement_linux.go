@@ -62,8 +62,8 @@ func ClampMSS(mss uint16) Expr {
 		&expr.Exthdr{SourceRegister: 1, Op: expr.ExthdrOpTcpopt, Type: 2, Offset: 2, Len: 2})
 }
 
-// Translate is "ip daddr set ip daddr & hostmask | network". The two operands
-// are what prefix.Translate makes of an address of all zeros and of all ones.
+// Translate is "ip daddr set ip daddr & hostmask | network". It derives both operands
+// from prefix.Translate's results for the all-zeros and the all-ones address.
 func (f Field) Translate(to netip.Prefix) Expr {
 	v6 := to.Addr().Is6()
 	ones, _ := netip.AddrFromSlice(bytes.Repeat([]byte{0xff}, to.Addr().BitLen()/8))

@@ -79,7 +79,7 @@ func (c *Conn) listAddrs(index int) ([]Addr, error) {
 // detection. Unless it is IPv6 link-local, it brings no route to its subnet.
 type WantedAddr struct {
 	netip.Prefix
-	HostScope  bool // it is for no packet that leaves the host
+	HostScope  bool // scope host: never the source of a packet that leaves the host
 	Deprecated bool // the kernel prefers any other as a source
 }
 

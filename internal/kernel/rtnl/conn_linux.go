@@ -71,8 +71,8 @@ func (c *Conn) Close() {
 	}
 }
 
-// Companion returns c's client of type T for another of the kernel's interfaces,
-// calling open the first time. The client is closed with c.
+// Companion returns c's client of type T for another kernel API, such as WireGuard's. It
+// calls open the first time, and closes the client with c.
 func Companion[T io.Closer](c *Conn, open func() (T, error)) (T, error) {
 	for _, companion := range c.companions {
 		if client, ok := companion.(T); ok {

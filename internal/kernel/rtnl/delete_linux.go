@@ -55,8 +55,8 @@ func (c *Conn) DeleteLinks(links ...netlink.Link) error {
 	return nil
 }
 
-// freeGroup returns a device group that has no member outside doomed. The usual one
-// may have: a process can be killed before it deletes the group.
+// freeGroup returns a device group that has no device outside doomed. The usual group
+// may have one, if a process was killed before it deleted the group.
 func (c *Conn) freeGroup(doomed map[int]netlink.Link) (uint32, error) {
 	links, err := c.Links()
 	taken := map[uint32]bool{}

@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// FilterName returns the name of the BPF filter in a place, or "" if there is none.
+// FilterName returns the name of the BPF filter at a parent and priority, or "" if there
+// is none.
 func (c *Conn) FilterName(place netlink.FilterAttrs) (string, error) {
 	replies, err := c.query(unix.RTM_GETTFILTER, 0, &nl.TcMsg{
 		Ifindex: int32(place.LinkIndex), Parent: place.Parent, Handle: place.Handle,
@@ -32,7 +33,7 @@ func (c *Conn) DeleteQdisc(link netlink.Link, parent uint32) error {
 	return err
 }
 
-// Qdisc is what holds a link's filters.
+// Qdisc is a link's clsact or ingress qdisc, which holds its filters.
 type Qdisc struct {
 	Kind   string // clsact or ingress
 	Shared bool   // its filters are a block that other links may have too

@@ -19,7 +19,7 @@ func (c *Conn) Link(name string) (netlink.Link, error) {
 	return c.LinkNow(name)
 }
 
-// LinkNow is Link for one that may have changed since it was seen.
+// LinkNow is like Link, but asks the kernel even if the link is in c's cache.
 func (c *Conn) LinkNow(name string) (netlink.Link, error) {
 	return c.link(0, nl.NewRtAttr(unix.IFLA_IFNAME, nl.ZeroTerminated(name)))
 }

@@ -27,7 +27,7 @@ type Route struct {
 	Throw       bool       // the lookup goes on with the next routing rule
 	Dev         string     // set in a plan
 	Index       int        // of Dev; set in what the kernel returns
-	Via         netip.Addr // taken to be on the link
+	Via         netip.Addr // added with the onlink flag
 	Src         netip.Addr // the preferred source; not compared
 	MTU         int
 }
@@ -58,7 +58,7 @@ func (r Route) String() string {
 	return s
 }
 
-// parseRoute returns false for routes that lead to this host, or to many.
+// parseRoute returns false for local, broadcast, anycast and multicast routes.
 func parseRoute(m []byte) (Route, bool) {
 	msg, a := nl.DeserializeRtMsg(m), attrs(m[unix.SizeofRtMsg:])
 	r := Route{
@@ -125,10 +125,10 @@ type routeKey struct {
 
 func (r Route) key() routeKey { return routeKey{r.Table, r.Metric, r.Dst} }
 
-// RouteIndex holds routes by their place: table, destination and metric.
+// RouteIndex holds routes by their key: table, destination and metric.
 type RouteIndex map[routeKey]Route
 
-// IndexRoutes returns the index of routes. Of two in one place it has the first.
+// IndexRoutes returns the index of routes. Of two with the same key it keeps the first.
 func IndexRoutes(routes []Route) RouteIndex {
 	index := make(RouteIndex, len(routes))
 	for _, r := range routes {
@@ -137,13 +137,13 @@ func IndexRoutes(routes []Route) RouteIndex {
 	return index
 }
 
-// Has reports whether a route of the index has r's place.
+// Has reports whether a route of the index has r's key.
 func (index RouteIndex) Has(r Route) bool {
 	_, found := index[r.key()]
 	return found
 }
 
-// Add puts r in the index, and reports whether its place was free.
+// Add puts r in the index, and reports whether its key was new.
 func (index RouteIndex) Add(r Route) bool {
 	if index.Has(r) {
 		return false
@@ -187,7 +187,7 @@ func (c *Conn) EnsureRoute(rec *drift.Reconciler, want Route, live RouteIndex) e
 	return rec.Repair(func() error { return c.RouteReplace(want.encode()) }, fault, want)
 }
 
-// PruneRoutes deletes the routes of have whose place is not in want.
+// PruneRoutes deletes the routes of have whose key is not in want.
 func (c *Conn) PruneRoutes(rec *drift.Reconciler, want, have []Route) error {
 	wanted := IndexRoutes(want)
 	for _, r := range have {

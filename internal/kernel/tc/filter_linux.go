@@ -20,7 +20,7 @@ import (
 
 // Filter is a program for one direction of a device. The zero Filter is none.
 type Filter struct {
-	name      string // ends in a digest of the rest, so that a comparison needs nothing else
+	name      string // ends in a digest of the program, so comparing names compares filters
 	code      []byte
 	table     []tableEntry
 	tableUses []int
@@ -82,8 +82,8 @@ func (f Filters) Sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) er
 	return rec.Repair(func() error { return install(c, link, slots) }, "device %s lacks the tc filter %s", link.Attrs().Name, strings.Join(missing, " and "))
 }
 
-// install attaches both filters to a device of ours. If another program has put a qdisc
-// or a filter there that stands in their way, it starts again from a new qdisc.
+// install attaches both filters to a device of ours. If another program's qdisc or
+// filter conflicts with them, it replaces the qdisc.
 func install(c *rtnl.Conn, link netlink.Link, slots []slot) error {
 	programs := make([]int, len(slots))
 	for i, s := range slots {

@@ -56,7 +56,7 @@ func (f Filter) load() (int, error) {
 }
 
 func loadProgram(code, log []byte) (int, error) {
-	var license byte // an empty string: the helpers in use are open to all
+	var license byte // an empty string: none of the helpers in use is GPL-only
 	var pinned runtime.Pinner
 	defer pinned.Unpin()
 	attr := netlink.BPFAttr{

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// What the registers that outlive a helper call hold.
+// The uses of the callee-saved registers, which a helper call preserves.
 const (
 	skb       = r6
 	header    = r7 // the packet's first byte; invalid after a helper has written to the packet
@@ -16,7 +16,7 @@ const (
 	protocol  = r9 // that header's protocol
 )
 
-// Places on the stack.
+// Offsets of variables on the BPF stack.
 const (
 	scratch    = -8
 	fragmented = -16 // nonzero in the first fragment of several
@@ -49,8 +49,8 @@ func (p *program) unlessFamily(f family, to label) {
 	p.when(r2, unix.BPF_JNE, inMemory16(f.etherType), to)
 }
 
-// openHeader sets header, through which the fixed IP header can then be read and
-// written. It pulls that out of the packet's pages if need be.
+// openHeader points header at the packet, so that the fixed IP header can be read and
+// written directly. It first pulls that header into the skb's linear data if necessary.
 func (p *program) openHeader(f family, truncated label) {
 	reach := func(otherwise label) {
 		p.load(unix.BPF_W, header, skb, skbData)
@@ -155,7 +155,7 @@ func (p *program) unlessIn(offset int16, cidr netip.Prefix, to label) {
 	}
 }
 
-// setPacketType labels the packet with a unix.PACKET_ constant.
+// setPacketType sets skb->pkt_type to a unix.PACKET_ constant.
 func (p *program) setPacketType(t uint32) {
 	p.set(r2, t)
 	p.call(skbChangeType)

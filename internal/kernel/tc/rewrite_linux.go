@@ -23,7 +23,7 @@ func Inbound(tag uint32, mappings []Mapping) Filter {
 	untagged, pass, refuse := p.label(), p.label(), p.label()
 	p.load(unix.BPF_W, r2, skb, skbPriority)
 	p.when(r2, unix.BPF_JNE, tag, untagged)
-	p.setPacketType(unix.PACKET_HOST) // whatever MAC the sender made up
+	p.setPacketType(unix.PACKET_HOST) // the destination MAC is a synthetic one, not this device's
 	p.eachFamily(mappings, func(f family, mappings []Mapping) {
 		p.openHeader(f, refuse)
 		p.findTransport(f, refuse)
@@ -106,8 +106,8 @@ func (p *program) divertICMPErrors(f family, to, refuse label) {
 // where l4CsumReplace expects that.
 const added = r4
 
-// difference returns the words that take an address through m by exclusive or, and what
-// that adds to a checksum. The host bits stay, so both are constants.
+// difference returns the XOR mask that translates an address by m, and what that adds to
+// a checksum. The host bits do not change, so both are constants.
 func (m Mapping) difference() (xor []uint32, sum uint32) {
 	from, to := words(m.From.Addr().AsSlice()), words(prefix.Translate(m.From.Addr(), m.To).AsSlice())
 	var total uint64
@@ -164,7 +164,7 @@ func (p *program) rewriteByTable(f family, offset int16, mappings []Mapping, unm
 	p.load(unix.BPF_W, added, r0, tableValueSum)
 }
 
-// updateChecksums follows rewrite.
+// updateChecksums corrects the checksums, and must follow rewrite.
 func (p *program) updateChecksums(f family, truncated label) {
 	if f.v6 {
 		// IPv6 has no header checksum to cancel the change in the sum that a NIC made of the packet.

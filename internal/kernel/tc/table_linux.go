@@ -26,7 +26,7 @@ type tableKey struct {
 	scope   uint32    // the set's number and the prefix length
 }
 
-// tableValue is the difference of a Mapping.
+// tableValue is the result of difference for one Mapping.
 type tableValue struct {
 	xor [4]uint32
 	sum uint32

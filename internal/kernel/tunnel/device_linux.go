@@ -19,7 +19,7 @@ import (
 // Device is the plan for one tunnel's device.
 type Device struct {
 	Name  string
-	Alias string // says whose it is
+	Alias string // names the network and peer that own it
 	MTU   int
 	IPv6  bool // it carries IPv6, for which MTU must be at least 1280
 	Loose bool // packets arrive on it although the route to their source leads elsewhere

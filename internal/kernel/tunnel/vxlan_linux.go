@@ -13,12 +13,13 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/tc"
 )
 
-// VXLAN is a Kind.
+// VXLAN is the Kind of a peer's VXLAN link.
 //
-// A packet's destination changes after it was routed, so each route names a
-// made-up next hop, a permanent neighbour gives that a made-up MAC, the egress
-// filter changes one byte of it, and the FDB sends that MAC to an endpoint. The far side ignores the MAC, so the two sides
-// need not agree on it, as they could not behind a floating IP.
+// The destination address is translated after routing, so it cannot select the
+// endpoint. Instead each route has a synthetic next hop, which a permanent neighbour
+// resolves to a synthetic MAC. The tc egress filter changes one byte of that MAC, and
+// the FDB maps the result to an endpoint. The peer ignores the MAC, so the two sides
+// need not agree on it, which they could not do behind a floating IP.
 type VXLAN struct {
 	vxlanLink
 	endpoints []netip.Addr
