@@ -164,7 +164,7 @@ func (p *pass) translatedByRules(link netlink.Link) bool {
 // Their filters keep them closed until the ruleset has followed.
 func (p *pass) addTunnels() error {
 	const many = 16 // beyond this, one list costs less than a request for each
-	if len(p.tunnels) > many && p.rec.DryRun {
+	if len(p.tunnels) > many {
 		if err := p.conn.ReadVXLANs(); err != nil {
 			return err
 		}

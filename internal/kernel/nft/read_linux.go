@@ -14,7 +14,8 @@ import (
 type reader struct{ *netlink.Conn }
 
 func dial() (reader, error) {
-	c, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
+	// The kernel sizes each part of a dump by our buffer, and walks the list from its start for each.
+	c, err := netlink.Dial(unix.NETLINK_NETFILTER, &netlink.Config{MessageBufferSize: 64 << 10})
 	if err != nil {
 		return reader{}, fmt.Errorf("open nftables: %w", err)
 	}

@@ -65,7 +65,6 @@ func (c *Conn) links(flags, index int, filter ...nl.NetlinkRequestData) ([]netli
 // it after changing the link.
 func (c *Conn) Forget(link netlink.Link) {
 	c.forgetLink(link)
-	delete(c.ahead, link.Attrs().Index)
 	if len(c.addrs[link.Attrs().Index]) > 0 { // a change can take addresses away, but gives no global one
 		c.staleAddrs[link.Attrs().Index] = true
 	}
@@ -75,6 +74,7 @@ func (c *Conn) forgetLink(link netlink.Link) {
 	delete(c.byName, link.Attrs().Name)
 	delete(c.byIndex, link.Attrs().Index)
 	delete(c.attributes, link.Attrs().Index)
+	delete(c.ahead, link.Attrs().Index)
 }
 
 // SyncRouted keeps a link fit for routed traffic. It takes the link out of a bridge,
