@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/causeway-cni/causeway/e2e/lab"
 )
@@ -35,7 +36,7 @@ func packetCost(kind string, newPath func(b *bench, networks int) *path) func(*b
 		const rounds = 60
 		few, many := newPath(b, 65), newPath(b, 5000)
 		rows := [][]string{{"workload", few.name, many.name, "ratio"}}
-		for _, load := range workloads {
+		for _, load := range append(slices.Clone(workloads), icmpErrors) {
 			load.measure(b, rounds, few, many)
 			ratio := few.times[load.name].over(many.times[load.name])
 			rows = append(rows, []string{load.name, load.rate(few), load.rate(many), fmt.Sprintf("%.3f", ratio)})

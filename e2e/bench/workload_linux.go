@@ -24,6 +24,7 @@ const (
 	blocks, blockSize = 200, 60 << 10
 	bursts, burstSize = 40, 32
 	connections       = 150
+	refusals          = 300
 )
 
 var workloads = []workload{
@@ -163,6 +164,27 @@ func prepareConnections(b *bench, p *path) func() {
 			// A reset ends it, so that no port waits in TIME_WAIT.
 			b.check(unix.SetsockoptLinger(client, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}), "set linger")
 			b.check(errors.Join(unix.Close(client), unix.Close(server)), "close")
+		}
+	}
+}
+
+// icmpErrors are translated by rules of their own, which find the network by the quoted packet.
+var icmpErrors = workload{"ICMP errors", "k/s", refusals / 1e3, 300, prepareRefusals}
+
+// prepareRefusals sends datagrams to a closed port, and waits for each one's "port unreachable".
+func prepareRefusals(b *bench, p *path) func() {
+	p.server.Sysctl("net.ipv4.icmp_ratemask", "0")
+	client, payload := b.socketIn(p.client, unix.SOCK_DGRAM), make([]byte, 64)
+	b.check(unix.Connect(client, &unix.SockaddrInet4{Addr: p.dial.As4(), Port: 5004}), "connect")
+	return func() {
+		for range refusals {
+			b.call("send", func() (int, error) { return unix.Write(client, payload) })
+			b.call("wait for the refusal", func() (int, error) {
+				if _, err := unix.Read(client, payload); !errors.Is(err, unix.ECONNREFUSED) {
+					return 0, err
+				}
+				return 0, nil
+			})
 		}
 	}
 }

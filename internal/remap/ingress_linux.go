@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
 	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/peer"
@@ -33,17 +34,18 @@ func (s *State) ingressChains() []nft.Chain {
 		}
 		// Peers with the same addresses need a lookup each. The others share one.
 		var icmp []nft.Rule
-		exclusive := byPrefix{}
+		allSources, allQuoted := byPrefix{}, byPrefix{}
 		for _, l := range links {
-			sources, errors := l.addAdmissions(c)
-			icmp = append(icmp, errors...)
+			sources, quoted := l.addAdmissions(c)
 			if l.Foreign.Shared {
-				rules = append(rules, nft.Saddr.Dispatch(sources)...)
+				rules, icmp = append(rules, nft.Saddr.Dispatch(sources)...), append(icmp, nft.QuotedDaddr.Dispatch(quoted)...)
 			} else {
-				maps.Copy(exclusive, sources)
+				maps.Copy(allSources, sources)
+				maps.Copy(allQuoted, quoted)
 			}
 		}
-		rules = slices.Concat(rules, nft.Saddr.Dispatch(exclusive), s.strangerRules(c, first))
+		rules = slices.Concat(rules, nft.Saddr.Dispatch(allSources), s.strangerRules(c, first))
+		icmp = append(icmp, nft.QuotedDaddr.Dispatch(allQuoted)...)
 		if first.Kind != peer.Route {
 			icmp = append(icmp, first.spoofed())
 		}
@@ -53,10 +55,10 @@ func (s *State) ingressChains() []nft.Chain {
 	return c.list
 }
 
-// addAdmissions adds a chain for each of the link's networks, which translates or drops
-// what comes from it. It returns those by remote CIDR, and the rules for ICMP errors.
-func (l *Link) addAdmissions(c *chains) (sources byPrefix, icmp []nft.Rule) {
-	sources = byPrefix{}
+// addAdmissions adds a chain for each of the link's networks, which translates or drops what
+// comes from it, and one for the ICMP errors that quote it. It returns both by remote CIDR.
+func (l *Link) addAdmissions(c *chains) (sources, quoted byPrefix) {
+	sources, quoted = byPrefix{}, byPrefix{}
 	for i, n := range l.Networks {
 		var forUs nft.Expr
 		if snat := l.path(n.isIPv6()).SNAT; l.Foreign.Shared && snat.IsValid() {
@@ -65,37 +67,43 @@ func (l *Link) addAdmissions(c *chains) (sources byPrefix, icmp []nft.Rule) {
 		switch {
 		case l.direct(n):
 			sources[n.Remote] = c.add(fmt.Sprintf("%s-in%d", l.ID, i), nft.Rule{forUs, translate(nft.Saddr, n.Remote, n.Mapped), nft.Accept()})
-			for _, steps := range errorRules(n) {
-				icmp = append(icmp, slices.Concat(nft.Rule{forUs}, steps, nft.Rule{nft.Accept()}))
-			}
+			quoted[n.Remote] = l.addErrorChain(c, i, forUs, nft.Accept())
 		case !l.Foreign.Shared && n.translated(): // an untranslated network is left to ruleset.close
 			sources[n.Remote] = c.add(l.ID+"-spoofed", l.spoofed())
 		}
 	}
-	return sources, icmp
+	return sources, quoted
 }
 
-// errorRules match and translate an ICMP error by the packet that it quotes, since a
-// router on the way sends it from an address of its own. Such an address means nothing
-// here, so the error then appears to come from the destination itself.
-func errorRules(n Network) []nft.Rule {
-	about, quoted := nft.QuotedDaddr.In(n.Remote), translate(nft.QuotedDaddr, n.Remote, n.Mapped)
-	return []nft.Rule{
-		{about, nft.Saddr.In(n.Remote), quoted, translate(nft.Saddr, n.Remote, n.Mapped)},
-		{about, quoted, nft.Saddr.Copy(nft.QuotedDaddr, n.isIPv6())},
-	}
+// addErrorChain adds the chain that translates an ICMP error about the link's ith network.
+// The packet that an error quotes selects the chain, since a router on the way sends it from
+// an address of its own. Such an address means nothing here, so the error then appears to
+// come from the destination itself.
+func (l *Link) addErrorChain(c *chains, i int, condition nft.Expr, verdict ...nft.Expr) string {
+	n := l.Networks[i]
+	quoted := translate(nft.QuotedDaddr, n.Remote, n.Mapped)
+	return c.add(fmt.Sprintf("%s-error%d", l.ID, i),
+		append(nft.Rule{condition, nft.Saddr.In(n.Remote), quoted, translate(nft.Saddr, n.Remote, n.Mapped)}, verdict...),
+		append(nft.Rule{condition, quoted, nft.Saddr.Copy(nft.QuotedDaddr, n.isIPv6())}, verdict...))
 }
 
 // taggedRules deal with a packet that still has its tunnel tag after the VXLAN device: an
 // ICMP error, which the ingress filter leaves to them, or anything if that filter is missing.
-func (l *Link) taggedRules() []nft.Rule {
-	var rules []nft.Rule
-	for _, n := range l.directNetworks() {
-		for _, steps := range errorRules(n) {
-			rules = append(rules, slices.Concat(nft.Rule{nft.ICMPError(n.isIPv6())}, steps, nft.Rule{nft.SetPriority(0), nft.Return()}))
+// An error loses the tag with its translation, so that no later rule translates or drops it.
+func (l *Link) taggedRules(c *chains) (rules []nft.Rule) {
+	stillTagged := nft.HasPriority(kernel.PriorityTagMask, kernel.TagTunnel)
+	for _, v6 := range families {
+		quoted := byPrefix{}
+		for i, n := range l.Networks {
+			if l.direct(n) && n.isIPv6() == v6 {
+				quoted[n.Remote] = l.addErrorChain(c, i, nft.Expr{}, nft.SetPriority(0), nft.Return())
+			}
+		}
+		for _, dispatch := range nft.QuotedDaddr.Dispatch(quoted) {
+			rules = append(rules, append(nft.Rule{stillTagged, nft.ICMPError(v6)}, dispatch...))
 		}
 	}
-	return append(rules, l.spoofed())
+	return append(rules, append(nft.Rule{stillTagged}, l.spoofed()...))
 }
 
 func (l *Link) spoofed() nft.Rule { return nft.Rule{l.count(DropSpoofed), nft.Drop()} }

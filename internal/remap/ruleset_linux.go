@@ -207,7 +207,7 @@ func (r *ruleset) addDevice(l *Link) {
 		r.statefulGuards[l.Device] = guard
 	}
 	if l.Kind == peer.VXLAN {
-		r.tagged[l.Device] = r.add(l.ID+"-errors", l.taggedRules()...)
+		r.tagged[l.Device] = r.add(l.ID+"-errors", l.taggedRules(&r.chains)...)
 		if r.vnis[l.Port] == nil {
 			r.vnis[l.Port] = map[uint32]string{}
 		}
