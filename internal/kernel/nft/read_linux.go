@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reader queries the kernel directly. google/nftables reads rules one chain at
-// a time and decodes every expression; a comparison needs one dump of digests.
+// reader queries the kernel directly. google/nftables decodes every expression,
+// whereas a comparison needs only the digests.
 type reader struct{ *netlink.Conn }
 
 func dial() (reader, error) {
@@ -46,14 +46,18 @@ func (a attrs) number(t uint16) (n uint64) {
 // tableAttr names the table in every kind of message.
 const tableAttr = 1
 
-func (r reader) get(t Table, kind uint16, flags netlink.HeaderFlags) ([]attrs, error) {
-	name, err := netlink.MarshalAttributes([]netlink.Attribute{{Type: tableAttr, Data: []byte(t.Name + "\x00")}})
+func nameAttr(kind uint16, name string) netlink.Attribute {
+	return netlink.Attribute{Type: kind, Data: []byte(name + "\x00")}
+}
+
+func (r reader) get(t Table, kind uint16, flags netlink.HeaderFlags, within ...netlink.Attribute) ([]attrs, error) {
+	filter, err := netlink.MarshalAttributes(append(within, nameAttr(tableAttr, t.Name)))
 	if err != nil {
 		return nil, err
 	}
 	// A dump is flagged as interrupted when any program commits meanwhile.
 	for range 50 {
-		replies, err := r.Execute(request(kind, flags, t.Family, name))
+		replies, err := r.Execute(request(kind, flags, t.Family, filter))
 		if err != nil {
 			return nil, fmt.Errorf("read table %s: %w", t, err)
 		}
@@ -119,15 +123,23 @@ func (r reader) table(t Table) (liveTable, error) {
 				Device:   hook.text(unix.NFTA_HOOK_DEV),
 			}
 		}
-		live.chains[a.text(unix.NFTA_CHAIN_NAME)] = c
-	}
-	rules, err := r.get(t, unix.NFT_MSG_GETRULE, netlink.Dump)
-	for _, a := range rules {
-		if c := live.chains[a.text(unix.NFTA_RULE_CHAIN)]; c != nil {
-			c.digests = append(c.digests, a[unix.NFTA_RULE_USERDATA])
+		name := a.text(unix.NFTA_CHAIN_NAME)
+		if c.digests, err = r.digests(t, name); err != nil {
+			return live, err
 		}
+		live.chains[name] = c
 	}
-	return live, err
+	return live, nil
+}
+
+// digests reads one chain. A dump of all the table's rules would take quadratic time in the
+// kernel, and would have to start over whenever another program commits.
+func (r reader) digests(t Table, chain string) (digests [][]byte, err error) {
+	rules, err := r.get(t, unix.NFT_MSG_GETRULE, netlink.Dump, nameAttr(unix.NFTA_RULE_CHAIN, chain))
+	for _, a := range rules {
+		digests = append(digests, a[unix.NFTA_RULE_USERDATA])
+	}
+	return digests, err
 }
 
 // Counters returns the packet count of each of the table's named counters,
