@@ -26,7 +26,7 @@ func (l *peersLoop) converge() (s *appliedState, repaired []string, err error) {
 		specs = append(specs, l.links[i].Order(e.Spec, l.Choices[e.Spec.Name]))
 	}
 	path, rewritten := l.options.peersFile(), false
-	result, err := l.config().Converge(remap.Options{Lenient: true, Peers: specs, Then: func(*remap.State) error {
+	result, err := l.config().Converge(remap.Options{Lenient: true, Override: specs, Then: func(*remap.State) error {
 		if old, err := peer.ReadFile(path); err == nil && sameJSON(old, specs) {
 			return nil
 		}

@@ -30,10 +30,12 @@ const (
 	EgressMetric = 900_000
 	// Each remap network takes two consecutive numbers from this range, by a hash of
 	// its name. They are the metrics of its routes and the numbers of its two tables.
-	RemapFirst, RemapCount = 1_000_000, 8_000_000
+	RemapFirst = 1_000_000
+	RemapCount = 8_000_000
 	// Each causeway-veth network takes one metric from this range, for the
 	// unreachable routes behind its pods' subnets.
-	VethFirst, VethCount = 10_000_000, 10_000_000
+	VethFirst = 10_000_000
+	VethCount = 10_000_000
 )
 
 // Priorities of nftables base chains. Conntrack runs at -200 and DNAT at -100. All

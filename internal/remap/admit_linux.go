@@ -66,10 +66,10 @@ func (n *node) choose() (*target, error) {
 }
 
 func (n *node) readSettings() (Settings, error) {
-	if n.Options.Peers != nil {
-		return NewSettings(n.Network, n.LocalCIDRs, n.Options.Peers)
+	if n.Override != nil {
+		return NewSettings(n.Network, n.LocalCIDRs, n.Override)
 	}
-	return n.Config.Settings()
+	return n.Settings()
 }
 
 // retryInterval is how long a lenient caller waits before it tries again what the kernel has

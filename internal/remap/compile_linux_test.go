@@ -118,7 +118,7 @@ func TestARoutePeerClosesTheFamiliesThatItsDeviceCannotCarry(t *testing.T) {
 	filteringBridge := editDevice(tun0, func(d *Device) { d.Bridge, d.BridgeFiltersV4, d.PointToPoint = true, true, false })
 	runHostCases(t, []hostCase{
 		{name: "up", peer: vpnPeer()},
-		{name: "missing", peer: vpnPeer(), host: []hostChange{deviceGone(tun0)}, closed: allMapped, faults: []wantFault{{"route.dev", "tun0", false}}},
+		{name: "missing", peer: vpnPeer(), host: []hostChange{vpnGone}, closed: allMapped, faults: []wantFault{{"route.dev", "tun0", false}}},
 		{name: "down", peer: vpnPeer(), host: []hostChange{deviceDown(tun0)}, closed: allMapped, faults: []wantFault{{"route.dev", "tun0", false}}},
 		{name: "no IPv4 address", peer: vpnPeer(), host: []hostChange{loses("192.168.9.2")}, closed: ipv4, faults: []wantFault{{"route.dev", "no IPv4 address", false}}},
 		{name: "no IPv6 address", peer: vpnPeer(), host: []hostChange{loses("fd00:9::2")}, closed: ipv6, faults: []wantFault{{"route.dev", "no IPv6 address", false}}},
@@ -198,7 +198,7 @@ func TestAFamilyWithNoGatewayInReachIsClosed(t *testing.T) {
 			closed: []string{mappedPods, mappedServices}, faults: []wantFault{{"gateways", "IPv4", false}},
 		},
 		{name: "this node is the only gateway", peer: withGateways(tunnel, thisNode)},
-		{name: "only the gateway has the VPN", peer: withGateways(vpnPeer(), nodeB, nodeB6), host: []hostChange{deviceGone(tun0)}},
+		{name: "only the gateway has the VPN", peer: withGateways(vpnPeer(), nodeB, nodeB6), host: []hostChange{vpnGone}},
 		{
 			name: "the only gateway's VPN is down", peer: withGateways(vpnPeer(), thisNode), host: []hostChange{deviceDown(tun0)},
 			closed: allMapped, faults: []wantFault{{"route.dev", "tun0", false}},

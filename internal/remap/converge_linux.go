@@ -27,8 +27,8 @@ type Options struct {
 	Lenient bool
 	// Provisional says that the peers file is yet to follow, so ADDs must not go back to it.
 	Provisional bool
-	// Peers, unless nil, stand in for those of the config.
-	Peers []peer.Spec
+	// Override, unless nil, stands in for the config's peers.
+	Override []peer.Spec
 	// PodSubnets are those of a pod being added, in which the node may have no address.
 	PodSubnets []netip.Prefix
 	// Then runs once the node matches the state, before anyone else can change either.
@@ -237,7 +237,8 @@ func (n *node) finish(t *target, generation uint32) (err error) {
 	if t.Refused != nil {
 		next.Rejected, next.Rejection = n.stamp.Rejected, n.stamp.Rejection
 	}
-	if fileLags := t.superseded || n.Provisional || n.Options.Peers != nil && err != nil; fileLags {
+	fileLags := t.superseded || n.Provisional || n.Override != nil && err != nil
+	if fileLags {
 		next.Superseded = n.stamp.Superseded
 		if n.stamp.Settings != next.Settings {
 			next.Superseded = append(next.Superseded, n.stamp.Settings)

@@ -186,11 +186,9 @@ func loses(addr string) hostChange {
 	}
 }
 
-func deviceGone(device int) hostChange {
-	return func(f *Facts) {
-		delete(f.Devices, device)
-		f.Addrs = slices.DeleteFunc(f.Addrs, func(a rtnl.Addr) bool { return a.Index == device })
-	}
+func vpnGone(f *Facts) {
+	delete(f.Devices, tun0)
+	f.Addrs = slices.DeleteFunc(f.Addrs, func(a rtnl.Addr) bool { return a.Index == tun0 })
 }
 
 func editDevice(device int, edit func(*Device)) hostChange {

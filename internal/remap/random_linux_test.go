@@ -90,7 +90,7 @@ func (n *randomNode) randomPeer(i int) peer.Spec {
 
 func (n *randomNode) changeOfNode() hostChange {
 	return oneOf(n,
-		deviceGone(tun0), deviceDown(tun0), deviceDown(docker0), deviceMTU(tun0, 1200), deviceMTU(eth0, 1300),
+		vpnGone, deviceDown(tun0), deviceDown(docker0), deviceMTU(tun0, 1200), deviceMTU(eth0, 1300),
 		loses("192.168.9.2"), loses("fd00:9::2"), loses(thisNode), loses(thisNode6),
 		gains(eth0, "172.16.0.99/24"), gains(docker0, "10.96.0.1/12"),
 		overlayReaches(nodeOutOfReach, "10.42.1.0"), overlayReaches(nodeB, "fd00:42:0:1::"),

@@ -89,7 +89,7 @@ func (c *Config) Reroute() error {
 // puts specs in force, with those that it returns closed.
 func (c *Config) Admit(specs []peer.Spec) (map[string]error, error) {
 	inline := &engine.Config{Network: c.Network, LocalCIDRs: c.LocalCIDRs}
-	result, err := inline.Converge(engine.Options{Lenient: true, Provisional: true, Peers: append([]peer.Spec{}, specs...)})
+	result, err := inline.Converge(engine.Options{Lenient: true, Provisional: true, Override: append([]peer.Spec{}, specs...)})
 	if err != nil {
 		return nil, err
 	}
