@@ -70,7 +70,7 @@ func TestNodeStateComesAndGoesWithNoPod(t *testing.T) {
 			return err
 		})
 	}
-	expectDrift(10) // the device, two addresses, two unreachable routes, two sysctls, the table, two sets of accepts
+	expectDrift(11) // the device, two addresses, two unreachable routes, the IPv6 routing rule, two sysctls, the table, two sets of accepts
 	s.node.Must(func() error { return veth.ApplyNode(conf) })
 	expectDrift(0)
 	for _, f := range families {

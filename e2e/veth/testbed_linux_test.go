@@ -85,9 +85,9 @@ func (s *testbed) network(keys string, chained ...string) *lab.Network {
 }
 
 // add returns a new pod on n, and the name of its host end.
-func (s *testbed) add(n *lab.Network, name string, opts ...lab.Option) (*lab.Pod, string) {
+func (s *testbed) add(n *lab.Network, name string) (*lab.Pod, string) {
 	pod := s.node.Pod(name)
-	return pod, n.MustAdd(pod, opts...).Interfaces[0].Name
+	return pod, n.MustAdd(pod).Interfaces[0].Name
 }
 
 func (s *testbed) links(prefix string) []string {
