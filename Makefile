@@ -47,7 +47,7 @@ test: build test-tools release-programs
 	cd e2e && $(GOTEST) ./...
 
 # The data path on an older kernel, which has WireGuard built in.
-KERNEL_TESTS := SameCIDR|DualStack|WireGuard[CL]|MeshCarry|ThroughAGateway|PartnerAtIts|CannotPass|OnlyWhatIsExposed|SteadyUDP|ShutsBothWays
+KERNEL_TESTS := SameCIDR|DualStack|WireGuardCarries|WireGuardLink|MeshCarry|ThroughAGateway|PartnerAtIts|CannotPass|OnlyWhatIsExposed|SteadyUDP|ShutsBothWays
 test-kernel: build test-tools
 	cd e2e && go test -c -o ../bin/test/ ./remap
 	scripts/run-in-qemu bin/test/remap.test -test.v -test.parallel 2 -test.run '$(KERNEL_TESTS)' -test.skip '/^(ptp|bridge|direct|IPv4)$$' -kernel-wireguard
