@@ -38,7 +38,7 @@ func packetCost(kind string, newPath func(b *bench, networks int) *path) func(*b
 		rows := [][]string{{"workload", few.name, many.name, "ratio"}}
 		for _, load := range append(slices.Clone(workloads), icmpErrors) {
 			load.measure(b, rounds, few, many)
-			ratio := few.times[load.name].over(many.times[load.name])
+			ratio := few.times[load.name].overByRound(many.times[load.name])
 			rows = append(rows, []string{load.name, load.rate(few), load.rate(many), fmt.Sprintf("%.3f", ratio)})
 			atLeast(fmt.Sprintf("%s to a %s peer, 5000 networks against 65", load.name, kind), ratio, 0.95)
 		}

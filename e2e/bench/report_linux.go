@@ -57,3 +57,14 @@ func atLeast(measure string, ratio, limit float64) {
 }
 
 func printTargets() { printTable("Targets", targets) }
+
+// overByRound is the median of each round's own ratio. Unlike over, it holds when the
+// machine changes its speed midway, so it can tell two nearly equal costs apart.
+func (s samples) overByRound(other samples) float64 {
+	ratios := make([]float64, len(s))
+	for round := range s {
+		ratios[round] = float64(s[round]) / float64(other[round])
+	}
+	slices.Sort(ratios)
+	return ratios[len(ratios)/2]
+}
