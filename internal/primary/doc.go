@@ -2,6 +2,6 @@
 // flannel, Calico, Cilium or causeway-veth: the node's own address among its pods,
 // the pods that are running, and the next hop to another node.
 //
-// The answers come from the kernel, not from that CNI's files or ours, and
-// nothing here changes the node.
+// The answers come from the kernel or, where that cannot tell, from the files in which
+// the CNI describes what it runs. Nothing here changes the node.
 package primary

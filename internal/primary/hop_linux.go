@@ -15,6 +15,9 @@ type Hop struct {
 	Via netip.Addr
 	Dev string
 	MTU int
+	// Encrypted says that Dev is a WireGuard overlay, which carries only packets between
+	// the cluster's own addresses. Any other must go inside a tunnel to Via.
+	Encrypted bool `json:",omitzero"`
 }
 
 // Finder finds how to hand a packet to another node of our own cluster, with its
@@ -131,7 +134,7 @@ func (f *Finder) hop(index int, via netip.Addr) (Hop, bool, error) {
 	if link == nil {
 		return Hop{}, false, err
 	}
-	return Hop{via, link.Attrs().Name, link.Attrs().MTU}, true, nil
+	return Hop{Via: via, Dev: link.Attrs().Name, MTU: link.Attrs().MTU}, true, nil
 }
 
 // ByPodCIDR returns the hop through each other node, by the node's pod CIDR.

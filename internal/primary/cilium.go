@@ -1,0 +1,78 @@
+package primary
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/causeway-cni/causeway/internal/file/regularfile"
+)
+
+// CiliumStateDir is where Cilium's agent describes what it runs. A reboot empties it.
+const CiliumStateDir = "/var/run/cilium/state"
+
+// Cilium is how Cilium's datapath treats packets on this node. The zero value is a node without it.
+type Cilium struct {
+	Present bool
+	// HostRouting says that BPF sends pods' packets straight to the device that a route
+	// lookup names, so that netfilter never sees them.
+	HostRouting bool
+	// SkipsRouting says that it does not even look the route up, as 1.15 does with one NIC.
+	SkipsRouting bool
+	// Balances says that it has replaced kube-proxy.
+	Balances bool
+	// Encrypts says that pods' traffic between nodes takes WireGuard or IPsec.
+	Encrypts bool
+	// NodePortSources are what it gives a NodePort's client as its address, IPv4 first.
+	NodePortSources []netip.Addr
+}
+
+// ReadCilium reads the header from which the agent has compiled the datapath. Unlike the
+// settings, that shows where the agent has fallen back on something else.
+func ReadCilium() (Cilium, error) {
+	header, err := regularfile.Read(CiliumStateDir + "/globals/node_config.h")
+	if errors.Is(err, fs.ErrNotExist) {
+		return Cilium{}, nil
+	}
+	return parseCilium(string(header)), err
+}
+
+func parseCilium(header string) Cilium {
+	macros := map[string]string{}
+	for line := range strings.Lines(header) {
+		if definition, found := strings.CutPrefix(line, "#define "); found {
+			name, value, _ := strings.Cut(strings.TrimSpace(definition), " ")
+			macros[name] = value
+		}
+	}
+	defined := func(name string) bool { return macros[name] != "" }
+	c := Cilium{
+		Present:     true,
+		HostRouting: defined("ENABLE_HOST_ROUTING"),
+		Balances:    defined("ENABLE_NODEPORT"),
+		Encrypts:    defined("ENABLE_WIREGUARD") || defined("ENABLE_IPSEC"),
+	}
+	c.SkipsRouting = c.HostRouting && defined("ENABLE_SKIP_FIB")
+	// The number has the address's bytes in memory order.
+	if number, err := strconv.ParseUint(macros["IPV4_DIRECT_ROUTING"], 0, 32); err == nil && number != 0 {
+		c.NodePortSources = append(c.NodePortSources, netip.AddrFrom4([4]byte(binary.NativeEndian.AppendUint32(nil, uint32(number)))))
+	}
+	if addr, ok := parseByteList(macros["IPV6_DIRECT_ROUTING"]); ok && addr.IsGlobalUnicast() {
+		c.NodePortSources = append(c.NodePortSources, addr)
+	}
+	return c
+}
+
+// parseByteList reads an address from a C initialiser such as { .addr = { 0x20, 0x1, ... } }.
+func parseByteList(initialiser string) (netip.Addr, bool) {
+	var bytes []byte
+	for word := range strings.FieldsSeq(strings.NewReplacer(",", " ", "{", " ", "}", " ").Replace(initialiser)) {
+		if b, err := strconv.ParseUint(word, 0, 8); err == nil {
+			bytes = append(bytes, byte(b))
+		}
+	}
+	return netip.AddrFromSlice(bytes)
+}
