@@ -1380,6 +1380,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # The only CNI clears its Node's NetworkUnavailable condition.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
   - apiGroups: [causeway.dev]
     resources: [peers]
     verbs: [get, list, watch]

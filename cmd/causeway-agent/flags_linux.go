@@ -33,6 +33,7 @@ func (f *flags) register(set *pflag.FlagSet, nodeName, namespace string) {
 	set.Uint16Var(&f.GatewayPort, "gateway-port", 9652, "the UDP port, inside the pod network, on which gateways tell nodes which links answer")
 	set.BoolVar(&f.Egress, "egress", false, "give namespaces the fixed outside addresses of an EgressPool")
 	set.Uint16Var(&f.EgressPort, "egress-port", 9653, "with --egress, the TCP and UDP port on which the agents watch each other")
+	set.Uint32Var(&f.EgressMarkMask, "egress-mark-mask", 0, "with --egress, the 2 to 8 bits of the packet mark that name a holder, such as 0x1f; 0 chooses by the primary CNI")
 
 	set.StringVar(&f.Discovery.ConfDir, "conf-dir", "", "the runtime's CNI configuration directory; found if not given")
 	set.StringSliceVar(&f.Discovery.BinDirs, "bin-dir", nil, "the runtime's CNI plugin directory; found if not given")

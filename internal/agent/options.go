@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -23,8 +24,9 @@ type Options struct {
 	OverlayVNI                   uint32
 	MTU                          int
 
-	Egress     bool
-	EgressPort uint16
+	Egress         bool
+	EgressPort     uint16
+	EgressMarkMask uint32 // 0 chooses by the primary CNI
 
 	Discovery           conflist.Discovery
 	PluginDir, StateDir string
@@ -51,6 +53,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--egress-port: %d: use a port from 1 to 65535 that no other flag has", o.EgressPort)
 	case o.Egress && slices.ContainsFunc(o.local(), func(cidr netip.Prefix) bool { return slices.ContainsFunc(egress.Transit, cidr.Overlaps) }):
 		return fmt.Errorf("--egress: it uses %v between nodes, which the cluster's CIDRs %v overlap: leave it off", egress.Transit, o.local())
+	case o.EgressMarkMask != 0 && (bits.OnesCount32(o.EgressMarkMask) < 2 || bits.OnesCount32(o.EgressMarkMask) > 8):
+		return fmt.Errorf("--egress-mark-mask: %#x: set 2 to 8 bits, or use 0 to have them chosen", o.EgressMarkMask)
 	case o.OverlayVNI < 1 || o.OverlayVNI >= 1<<24:
 		return fmt.Errorf("--overlay-vni: %d is out of range: use 1 to 16777215", o.OverlayVNI)
 	case o.MTU != 0 && (o.MTU < 576 || o.MTU > 65000):

@@ -32,6 +32,8 @@ egress:
   enabled: false
   # TCP and UDP, between the nodes' own addresses: the agents watch each other.
   port: 9653
+  # The 2 to 8 bits of the packet mark that name a holder, such as "0x1f". Default: chosen by the primary CNI.
+  markMask: ""
 
 # Paths on the nodes. The agent finds those left empty.
 paths:

@@ -17,6 +17,9 @@ data:
   CAUSEWAY_GATEWAY_PORT: {{ int $v.ports.gateway | quote }}
   CAUSEWAY_EGRESS: {{ $v.egress.enabled | quote }}
   CAUSEWAY_EGRESS_PORT: {{ int $v.egress.port | quote }}
+  {{- with $v.egress.markMask }}
+  CAUSEWAY_EGRESS_MARK_MASK: {{ kindIs "string" . | ternary . (int64 .) | quote }}
+  {{- end }}
   CAUSEWAY_UNINSTALL: {{ $v.uninstall | quote }}
   {{- with $v.paths.confDir }}
   CAUSEWAY_CONF_DIR: {{ quote . }}

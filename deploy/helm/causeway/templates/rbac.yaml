@@ -11,6 +11,12 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  {{- if ne (toString .Values.chain) "true" }}
+  # The only CNI clears its Node's NetworkUnavailable condition.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  {{- end }}
   - apiGroups: [causeway.dev]
     resources: [peers]
     verbs: [get, list, watch]
