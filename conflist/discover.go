@@ -36,6 +36,7 @@ type installation struct {
 	config       string
 	dropIns      string // CRI-O's
 	program      string
+	running      bool
 	started      time.Time
 }
 
@@ -53,18 +54,9 @@ func Discover(d Discovery) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	var chosen *Runtime
-	for _, place := range places {
-		r, err := d.read(place)
-		if err != nil {
-			return nil, err
-		}
-		r.Found = true
-		if !slices.ContainsFunc(r.Problems, func(p ConfigProblem) bool { return p.ID == problemCRIDisabled }) {
-			chosen = r
-			break
-		}
-		chosen = cmp.Or(chosen, r)
+	chosen, err := d.choose(places)
+	if err != nil {
+		return nil, err
 	}
 	if chosen == nil {
 		if chosen, err = d.read(installation{kind: cmp.Or(d.Kind, Containerd)}); err != nil {
@@ -73,6 +65,62 @@ func Discover(d Discovery) (*Runtime, error) {
 	}
 	d.override(chosen)
 	return chosen, nil
+}
+
+// choose returns the runtime that serves pods, or nil if there are no places.
+func (d Discovery) choose(places []installation) (disabled *Runtime, err error) {
+	for i, place := range places {
+		r, err := d.read(place)
+		if err != nil {
+			return nil, err
+		}
+		r.Found = true
+		if r.servesCRI() {
+			return d.chooseAmongRivals(r, place, places[i+1:]), nil
+		}
+		disabled = cmp.Or(disabled, r)
+	}
+	return disabled, nil
+}
+
+func (r *Runtime) servesCRI() bool {
+	return !slices.ContainsFunc(r.Problems, func(p ConfigProblem) bool { return p.ID == problemCRIDisabled })
+}
+
+// chooseAmongRivals looks for other runtimes with as good a claim as the first and other
+// directories. It then takes the first that has a network's config, and says that it is unsure.
+func (d Discovery) chooseAmongRivals(first *Runtime, place installation, later []installation) *Runtime {
+	directories := func(r *Runtime) (conf, bin string) {
+		given := *r
+		d.override(&given)
+		return given.ConfDirs[0].Path, given.BinDirs[0]
+	}
+	conf, bin := directories(first)
+	rivals, configs := []*Runtime{first}, []string{place.config}
+	for _, other := range later {
+		if other.running != place.running || place.distribution != "" && other.distribution == "" {
+			continue
+		}
+		r, err := d.read(other)
+		if err != nil || !r.servesCRI() {
+			continue
+		}
+		if otherConf, otherBin := directories(r); otherConf != conf || otherBin != bin {
+			r.Found = true
+			rivals, configs = append(rivals, r), append(configs, other.config)
+		}
+	}
+	if len(rivals) == 1 {
+		return first
+	}
+	i := max(0, slices.IndexFunc(rivals, func(r *Runtime) bool {
+		dir, _ := directories(r)
+		files, _ := ReadDir(dir)
+		return len(files) > 0
+	}))
+	rivals[i].problem("runtime-ambiguous", false, configs[i], "name the kubelet's with --containerd-config or --crio-config",
+		"the node has several runtimes with different CNI directories (%s), and this one may not be the cluster's", strings.Join(configs, ", "))
+	return rivals[i]
 }
 
 func (d Discovery) installations() ([]installation, error) {

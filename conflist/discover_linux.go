@@ -57,10 +57,12 @@ func runningRuntimes() []installation {
 			continue
 		}
 		// k3s overwrites its containerd's arguments, but the program's place tells.
-		if exe, _ := os.Readlink(process + "/exe"); p.config == containerdConfig && strings.Contains(exe, "/k3s/data/") {
-			data, _, _ := strings.Cut(exe, "/k3s/data/")
-			p.distribution, p.config = "k3s", data+"/k3s/agent/etc/containerd/config.toml"
+		if exe, _ := os.Readlink(process + "/exe"); p.config == containerdConfig {
+			if config := k3sConfig(exe); config != "" {
+				p.distribution, p.config = cmp.Or(distributionOf(config), "k3s"), config
+			}
 		}
+		p.running = true
 		p.program, p.started = process+"/exe", startTime(process)
 		if cwd, err := os.Readlink(process + "/cwd"); err == nil && !filepath.IsAbs(p.config) {
 			p.config = filepath.Join(cwd, p.config)
@@ -71,6 +73,17 @@ func runningRuntimes() []installation {
 		return cmp.Or(cmp.Compare(b.distribution, a.distribution), cmp.Compare(b.kind, a.kind))
 	})
 	return found
+}
+
+// k3sConfig returns containerd's config if the program lies in a data directory of k3s's
+// layout, DIR/data/RELEASE/bin, whatever --data-dir has named DIR.
+func k3sConfig(program string) string {
+	data := filepath.Dir(filepath.Dir(filepath.Dir(program)))
+	config := filepath.Join(filepath.Dir(data), "agent/etc/containerd/config.toml")
+	if filepath.Base(data) != "data" || !exists(config) {
+		return ""
+	}
+	return config
 }
 
 // installationOf reads a runtime's command line.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +51,7 @@ func installCommand() *cobra.Command {
 			if !rt.Found && where.ConfDir == "" {
 				warnings = append(warnings, "found no container runtime, so these are containerd's default directories")
 			}
-			report, err := install.Install(f.Options)
+			report, err := installOrGiveWay(f.Options)
 			if err != nil {
 				return err
 			}
@@ -62,6 +63,17 @@ func installCommand() *cobra.Command {
 	f.register(cmd)
 	out.register(cmd)
 	return cmd
+}
+
+// installOrGiveWay gives a primary that is replacing its file a moment to finish.
+func installOrGiveWay(o install.Options) (install.Report, error) {
+	const patience = 3 * time.Second
+	for start := time.Now(); ; time.Sleep(patience / 10) {
+		o.GiveWay = time.Since(start) > patience
+		if report, err := install.Install(o); o.GiveWay || !errors.Is(err, install.ErrPrimaryGone) {
+			return report, err
+		}
+	}
 }
 
 func (f *installFlags) register(cmd *cobra.Command) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -100,4 +101,19 @@ func planCopy(bin *directory, source string) error {
 func executable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && (runtime.GOOS == "windows" || info.Mode()&0o100 != 0)
+}
+
+// releaseDirectory matches a path through a directory that is named for one release: by a
+// digest in k3s and Nix, by a version in RKE2, and by a revision in a snap.
+var releaseDirectory = regexp.MustCompile(`/(data/[0-9a-f]{8,}|data/v\d+\.\d+\.\d+[^/]*|nix/store/[^/]+|snap/[^/]+/x?\d+)/`)
+
+func (p *plan) warnOfReleaseDirectory() {
+	resolved, err := filepath.EvalSymlinks(p.bin.path)
+	if err != nil {
+		resolved = p.bin.path // it is yet to be made
+	}
+	if releaseDirectory.MatchString(filepath.ToSlash(resolved) + "/") {
+		p.warnf("the plugin directory %s seems to belong to one release of the runtime, and no pod would start after an upgrade: "+
+			"run install again after each, as the agent does, or give the runtime a plugin directory that lasts", resolved)
+	}
 }

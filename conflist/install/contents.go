@@ -2,9 +2,12 @@ package install
 
 import (
 	"bytes"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/internal/file/textfile"
@@ -14,6 +17,7 @@ import (
 type contents struct {
 	all          []conflist.File // with the plugins that newer runtimes append
 	ours, others []file
+	guestCopies  []file // see takeGuestCopies
 }
 
 type file struct {
@@ -21,6 +25,9 @@ type file struct {
 	data []byte
 	list *list
 	err  error // why list is nil
+
+	mode    fs.FileMode
+	written time.Time
 }
 
 func readContents(conf *directory) (*contents, error) {
@@ -30,7 +37,7 @@ func readContents(conf *directory) (*contents, error) {
 	}
 	c := &contents{all: all}
 	for _, e := range conflist.Predict(all, conflist.Rules{}).Entries {
-		if f := parseFile(e.File); conf.owns(f.name) {
+		if f := parseFile(e.File).withStat(conf.join(e.Name)); conf.owns(f.name) {
 			c.ours = append(c.ours, f)
 		} else {
 			c.others = append(c.others, f)
@@ -43,6 +50,15 @@ func parseFile(raw conflist.File) file {
 	f := file{name: raw.Name, data: raw.Data, err: raw.Err}
 	if f.err == nil {
 		f.list, f.err = parseList(f.data, filepath.Ext(f.name) != ".conflist")
+	}
+	return f
+}
+
+// withStat takes a file that has gone since it was read for a private one.
+func (f file) withStat(path string) file {
+	f.mode = 0o600
+	if info, err := os.Stat(path); err == nil {
+		f.mode, f.written = info.Mode().Perm(), info.ModTime()
 	}
 	return f
 }
@@ -60,7 +76,7 @@ func (d *directory) readWaiting() (files []file) {
 	for _, f := range d.waiting() {
 		raw := conflist.File{Name: f.Name}
 		raw.Data, raw.Err = textfile.ReadRaw(d.join(f.As), maxRecordSize)
-		files = append(files, parseFile(raw))
+		files = append(files, parseFile(raw).withStat(d.join(f.As)))
 	}
 	return files
 }
@@ -79,11 +95,10 @@ func (f file) usesCauseway() bool {
 		slices.ContainsFunc(ownPlugins, func(t string) bool { return bytes.Contains(f.data, encode(t)) })
 }
 
-// guests returns the plugins that others, such as Istio, have added to our
-// conflist. They would add them again after each run that took them out.
-func (c *contents) guests(known []string) []plugin {
+// current returns our conflist as the last run left it, or nil.
+func (c *contents) current() *file {
 	if len(c.ours) == 0 || c.ours[0].err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(c.ours[0].list.plugins), func(p plugin) bool { return slices.Contains(known, p.Type) })
+	return &c.ours[0]
 }

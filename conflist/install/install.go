@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/pkg/lease"
 )
 
 const defaultName = "causeway"
@@ -35,12 +36,18 @@ type Report struct {
 // call in a process it starts no program, so it suits a loop.
 //
 // It keeps the plugins that other installers have appended to our conflist.
-// Errors to expect are ErrNoPrimary and *BlockedError.
+// Errors to expect are ErrNoPrimary, *BlockedError and *RenamedError.
 func Install(o Options) (Report, error) {
 	if err := o.Validate(); err != nil {
 		return Report{}, err
 	}
 	p, err := planInstall(o)
+	if o.GiveWay && !o.DryRun && errors.Is(err, ErrNoPrimary) {
+		return Report{}, withdraw(o, err)
+	}
+	if err == nil && o.DryRun {
+		err = p.retire(true)
+	}
 	if err != nil || o.DryRun || p.idle() {
 		return p.report(), err
 	}
@@ -57,15 +64,26 @@ func Install(o Options) (Report, error) {
 	if p, err = planInstall(o); err != nil {
 		return Report{}, err
 	}
-	p.bin.sweep()
-	p.conf.sweep()
-	if err = p.bin.apply(); err == nil {
-		err = p.conf.apply()
-	}
-	if err != nil {
+	if err := p.apply(o); err != nil {
 		return Report{}, fmt.Errorf("%w; correct that and run install again, or run uninstall", err)
 	}
 	return p.report(), nil
+}
+
+func (p *plan) apply(o Options) error {
+	p.bin.sweep()
+	p.conf.sweep()
+	if err := p.bin.apply(); err != nil {
+		return err
+	}
+	if err := p.holdAddresses(o); err != nil {
+		return err
+	}
+	if err := p.conf.apply(); err != nil {
+		return err
+	}
+	// The old chain may have started another pod meanwhile.
+	return errors.Join(p.holdAddresses(o), p.retire(false))
 }
 
 // plan is all that a run is to do.
@@ -73,6 +91,11 @@ type plan struct {
 	bin, conf     *directory
 	file, network string
 	warnings      []string
+
+	primary *file          // with Chain
+	leases  lease.Location // where running pods' addresses must be leased, if anywhere
+	copied  bool           // another program may give pods its own copy of our conflist
+	removed []Change       // of the node's state
 }
 
 func newPlan(rt conflist.Runtime) (p *plan, err error) {
@@ -98,6 +121,10 @@ func planInstall(o Options) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.checkNotRenamed(found); err != nil {
+		return nil, err
+	}
+	p.takeGuestCopies(o.Runtime, found)
 	programs, err := planBinaries(p.bin, o.From, o.Runtime.BinDirs)
 	if err != nil {
 		return nil, err
@@ -113,8 +140,12 @@ func planInstall(o Options) (*plan, error) {
 	if !slices.Contains(p.bin.next.Networks, list.name) {
 		p.bin.next.Networks = append(p.bin.next.Networks, list.name)
 	}
+	p.planRetirement(found, list)
 	if len(p.conf.steps) > 0 {
-		p.warnOfPods(list)
+		p.warnOfPods(o, list)
+	}
+	if len(p.bin.steps) > 0 {
+		p.warnOfReleaseDirectory()
 	}
 	return p, nil
 }
@@ -123,7 +154,7 @@ func (p *plan) warnf(format string, args ...any) {
 	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
-func (p *plan) idle() bool { return p.bin.idle() && p.conf.idle() }
+func (p *plan) idle() bool { return p.bin.idle() && p.conf.idle() && len(p.conf.next.Retired) == 0 }
 
 func (p *plan) report() Report {
 	if p == nil {
@@ -136,5 +167,6 @@ func (p *plan) report() Report {
 	for _, s := range slices.Concat(p.bin.steps, p.conf.steps) {
 		r.Changes = append(r.Changes, s.Change)
 	}
+	r.Changes = append(r.Changes, p.removed...)
 	return r
 }

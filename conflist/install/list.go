@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/containernetworking/cni/libcni"
 )
@@ -82,6 +83,8 @@ func (l *list) types() (types []string) {
 	}
 	return types
 }
+
+func (l *list) has(pluginType string) bool { return slices.Contains(l.types(), pluginType) }
 
 // render sorts the top level's keys, and leaves each plugin's in their order.
 func (l *list) render() []byte {

@@ -1,12 +1,13 @@
 package install
 
 import (
+	"cmp"
+	"encoding/json"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/containernetworking/cni/pkg/utils"
 
 	"github.com/causeway-cni/causeway/pkg/lease"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -15,33 +16,51 @@ import (
 // flannelTypes are the plugins that take their subnet from flannel.
 var flannelTypes = []string{"flannel", "win-bridge", "win-overlay", "sdnbridge", "sdnoverlay"}
 
-// networkName returns the name for our own chain, or none for the default.
-// Leases are kept by a network's name, so one that takes over a subnet in use
-// must take the name too, or it would give running pods' addresses out again.
-func (p *plan) networkName(o Options, system string, found *contents) string {
-	if o.Name == "" && len(found.ours) > 0 && found.ours[0].err == nil && p.conf.last.Primary == nil {
-		return found.ours[0].list.name
+// chooseLeases returns the name of our own network and the directory of its leases. One
+// that takes over a subnet in use takes the old network's, so that the two share the leases.
+func (p *plan) chooseLeases(o Options, system string, found *contents) lease.Location {
+	if f := found.current(); f != nil && p.conf.last.Primary == nil && cmp.Or(o.Name, f.list.name) == f.list.name {
+		return f.list.leases()
 	}
+	chosen := lease.Location{Network: cmp.Or(o.Name, defaultName)}
 	for _, f := range slices.Concat(found.ours, found.others, p.conf.readWaiting()) {
-		if f.err != nil || utils.ValidateNetworkName(f.list.name) != nil || f.list.name == o.Name {
+		if f.checkLoadable() != nil {
 			continue
 		}
 		flannels := o.SubnetFile != "" && slices.Contains(flannelTypes, f.list.plugins[0].Type)
-		inUse := slices.ContainsFunc(leased(f.list.name), func(a netip.Addr) bool { return flannels || prefix.AnyContains(o.Subnets, a) })
+		inUse := slices.ContainsFunc(leased(f.list.leases()), func(a netip.Addr) bool { return flannels || prefix.AnyContains(o.Subnets, a) })
 		switch {
-		case inUse && o.Name != "":
-			p.warnf("the network %q has leases in this subnet, and a network named %q will give those addresses out again: drain the node, or leave out --name", f.list.name, o.Name)
-		case o.Name == "" && (inUse || flannels && system == "windows"):
-			return f.list.name
+		case inUse && o.Name != "" && o.Name != f.list.name:
+			p.warnf("the network %q has leases in this subnet, which a network named %q will not share: drain the node, or leave out --name", f.list.name, o.Name)
+		case inUse || o.Name == "" && flannels && system == "windows":
+			return f.list.leases()
 		}
 	}
-	return o.Name
+	return chosen
 }
 
-// leased returns the addresses that host-local or causeway-ipam holds for a
-// network, in their default directory.
-var leased = func(network string) (addrs []netip.Addr) {
-	entries, _ := os.ReadDir(lease.Location{Network: network}.Dir())
+func (l *list) usesHostLocal() bool {
+	first := l.plugins[0]
+	return first.IPAM.Type == "host-local" || first.Type == "flannel" && first.IPAM.Type == ""
+}
+
+// leases returns where host-local or causeway-ipam would keep the list's leases.
+func (l *list) leases() lease.Location {
+	var config struct {
+		IPAM struct {
+			DataDir string `json:"dataDir"`
+		} `json:"ipam"`
+	}
+	_ = json.Unmarshal(l.plugins[0].config, &config) // what does not fit names no directory
+	if !filepath.IsAbs(config.IPAM.DataDir) {        // causeway-ipam could not share it
+		return lease.Location{Network: l.name}
+	}
+	return lease.Location{DataDir: config.IPAM.DataDir, Network: l.name}
+}
+
+// leased returns the addresses that have a lease file.
+var leased = func(loc lease.Location) (addrs []netip.Addr) {
+	entries, _ := os.ReadDir(loc.Dir())
 	for _, e := range entries {
 		if addr, err := netip.ParseAddr(strings.ReplaceAll(e.Name(), "_", ":")); err == nil { // Windows has no colon in a name
 			addrs = append(addrs, addr)

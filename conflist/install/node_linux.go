@@ -3,6 +3,7 @@ package install
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/causeway-cni/causeway/internal/egress"
 	"github.com/causeway-cni/causeway/pkg/remap"
@@ -37,4 +38,23 @@ func removeNodeState(networks []string, dryRun bool) (removed []string, inUse bo
 		}
 	}
 	return removed, inUse, nil
+}
+
+// removeState removes one plugin's state for one network, unless pods still use it.
+func removeState(s nodeState, dryRun bool) (removed, inUse bool, err error) {
+	if s.Plugin == vethType {
+		if !dryRun {
+			err = veth.RemoveNode(encode(map[string]string{"name": s.Network}))
+		}
+		if errors.Is(err, veth.ErrPodsRemain) {
+			return false, true, nil
+		}
+		return true, false, err
+	}
+	remapped, err := remap.Networks()
+	if err != nil || !slices.Contains(remapped, s.Network) {
+		return false, false, err
+	}
+	_, err = remap.Remove(s.Network, dryRun)
+	return true, false, err
 }

@@ -2,7 +2,9 @@ package install
 
 import (
 	"fmt"
+	"net/netip"
 
+	"github.com/causeway-cni/causeway/pkg/lease"
 	"github.com/causeway-cni/causeway/windows/hns"
 )
 
@@ -20,3 +22,12 @@ func removeNodeState(networks []string, dryRun bool) (removed []string, inUse bo
 	}
 	return removed, false, nil
 }
+
+// removeState removes the routes to one network's peers.
+func removeState(s nodeState, dryRun bool) (removed, inUse bool, err error) {
+	what, inUse, err := removeNodeState([]string{s.Network}, dryRun)
+	return len(what) > 0, inUse, err
+}
+
+// podAddresses finds none: HNS itself refuses an address that an endpoint has.
+func podAddresses() (map[netip.Addr]lease.Claim, error) { return map[netip.Addr]lease.Claim{}, nil }

@@ -44,6 +44,12 @@ type Options struct {
 
 	Exclusive bool // set aside the files that are in the way
 	DryRun    bool // only report
+
+	// GiveWay ends the wait that ErrPrimaryGone asks for. Install then follows the file
+	// that the runtime would load without ours. If it cannot, it removes ours and fails.
+	GiveWay bool
+
+	dataDir string // of the leases; empty for the default
 }
 
 // Validate refuses options that are wrong on any node. Install calls it too.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"reflect"
 	"slices"
@@ -35,9 +36,13 @@ type layout struct {
 	reason   string
 }
 
+func attachesSeveral(rt conflist.Runtime) bool {
+	return rt.Kind != conflist.CRIO && rt.ConfDirs[0].MaxConfNum != 1
+}
+
 func arrange(rt conflist.Runtime, others []file) (l layout, err error) {
 	limit := rt.ConfDirs[0].MaxConfNum
-	several := rt.Kind != conflist.CRIO && limit != 1
+	several := attachesSeveral(rt)
 	attaches := fmt.Sprintf("containerd has max_conf_num = %d, and attaches the first %[1]d files to each pod", limit)
 	if limit <= 0 {
 		attaches = fmt.Sprintf("containerd has max_conf_num = %d, and attaches every file to each pod", limit)
@@ -64,6 +69,10 @@ func (p *plan) place(o Options, found *contents, l *list, bins programs) error {
 	if p.file, err = p.pickName(found, arranged); err != nil {
 		return err
 	}
+	if arranged.multus != nil {
+		// CRI-O lists pods as valid only for Multus's network. For ours libcni would DEL them all.
+		l.keys["disableGC"] = encode(true)
+	}
 	data := l.render()
 	if err := checkReadable(p.file, data); err != nil {
 		return err
@@ -80,8 +89,9 @@ func (p *plan) place(o Options, found *contents, l *list, bins programs) error {
 		old = found.ours[max(0, slices.Index(namesOf(found.ours), p.file))]
 		oldPath = p.conf.join(old.name)
 	}
-	if old.name != p.file || !sameJSON(old.data, data) {
-		p.conf.write(p.file, 0o644, unifiedDiff(oldPath, p.conf.join(p.file), old.data, data), func() ([]byte, error) { return data, nil })
+	mode := p.modeOf(old)
+	if old.name != p.file || !sameJSON(old.data, data) || o.Chain && old.mode != mode {
+		p.conf.write(p.file, mode, unifiedDiff(oldPath, p.conf.join(p.file), old.data, data), func() ([]byte, error) { return data, nil })
 	}
 	p.conf.next.Files = []ownFile{{Name: p.file}}
 	for _, f := range found.ours {
@@ -94,7 +104,25 @@ func (p *plan) place(o Options, found *contents, l *list, bins programs) error {
 		p.conf.setAside(f.name, os.Rename)
 	}
 	p.warnOfNeighbours(o, arranged, l)
+	p.warnOfGuestCopies(found, l)
+	p.warnOfCilium(found)
 	return nil
+}
+
+// modeOf returns the mode for our conflist. A copy has the primary's, which may hold a
+// token. What someone has taken from our file's mode stays off until the primary's changes.
+func (p *plan) modeOf(old file) fs.FileMode {
+	mode := fs.FileMode(0o644)
+	if p.primary != nil {
+		mode = p.primary.mode
+		if last := p.conf.last.Primary; last != nil && last.Mode != 0 && last.Mode != mode {
+			return mode
+		}
+	}
+	if old.name != "" {
+		mode &= old.mode
+	}
+	return mode
 }
 
 func namesOf(files []file) (names []string) {
@@ -106,11 +134,6 @@ func namesOf(files []file) (names []string) {
 
 // pickName keeps our conflist's name for as long as it does its job.
 func (p *plan) pickName(found *contents, l layout) (string, error) {
-	for _, f := range p.conf.last.Files {
-		if backup := f.Name + ".cilium_bak"; len(found.ours) == 0 && p.conf.has(backup) {
-			return "", fmt.Errorf("our conflist was renamed to %s by Cilium, which would do so again: set its cni.exclusive=false, and delete that file", p.conf.join(backup))
-		}
-	}
 	var after, before string
 	if l.multus != nil {
 		after = l.multus.name
@@ -137,7 +160,7 @@ func (p *plan) pickName(found *contents, l layout) (string, error) {
 
 // verify asks the model of the runtime what it would make of the result.
 func verify(rt conflist.Runtime, bins programs, found *contents, l layout, ours conflist.File, network string) error {
-	gone := append(namesOf(found.ours), namesOf(l.blockers)...)
+	gone := namesOf(slices.Concat(found.ours, found.guestCopies, l.blockers))
 	rules := rt.Rules(rt.ConfDirs[0])
 	rules.Versions = bins.versions
 	if l.multus != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
+	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/internal/cni/cnicache"
 )
 
@@ -37,14 +38,20 @@ func some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func (p *plan) warnOfPods(next *list) {
+func (p *plan) warnOfPods(o Options, next *list) {
 	if pods := runningPods(func(l *list) bool { return l.name != next.name && !l.isMultus() }); len(pods) > 0 {
-		p.warnf("running pods belong to the chain being replaced (%s): they keep their old network until you recreate them, "+
-			"and containerd will not tell its plugins to free their addresses", some(pods))
+		fate := "containerd will not tell its plugins to free their addresses"
+		if o.Runtime.Kind == conflist.CRIO {
+			fate = "CRI-O may delete their interfaces when it next starts"
+		}
+		p.warnf("running pods belong to the chain being replaced (%s): they keep their old network until you recreate them, and %s", some(pods), fate)
 	}
 	if pods := runningPods(func(l *list) bool {
 		return l.isMultus() || l.name == next.name && !slices.Equal(l.types(), next.types())
 	}); len(pods) > 0 {
 		p.warnf("running pods belong to the chain being replaced (%s): recreate them so that every plugin of the new chain sees them", some(pods))
+	}
+	if next.has(vethType) && len(runningPods(func(l *list) bool { return !l.has(vethType) && !l.isMultus() })) > 0 {
+		p.warnf("another CNI's pods may not reach new ones until you recreate them: to keep that CNI, install with --chain instead")
 	}
 }

@@ -32,6 +32,7 @@ type record struct {
 	Plugins  []string    `json:"plugins,omitempty"`  // the types that install put in the conflist
 	Primary  *primary    `json:"primary,omitempty"`
 	Networks []string    `json:"networks,omitempty"` // all that were ever installed
+	Retired  []nodeState `json:"retired,omitempty"`  // what earlier conflists have left on the node
 }
 
 // ownFile is a file that install wrote. One with a digest is ours only while it
@@ -49,8 +50,10 @@ type asideFile struct {
 
 // primary is the file that our conflist is a copy of.
 type primary struct {
-	File    string `json:"file"`
-	Network string `json:"network"`
+	File    string      `json:"file"`
+	Network string      `json:"network"`
+	Mode    fs.FileMode `json:"mode,omitempty"`
+	Seen    []string    `json:"seen,omitempty"` // the networks' files that runs have chosen among
 }
 
 func readRecord(path string) (record, error) {
@@ -100,6 +103,7 @@ func (r record) names() (names []string) {
 func (r record) clone() record {
 	r.Files, r.SetAside = slices.Clone(r.Files), slices.Clone(r.SetAside)
 	r.Plugins, r.Networks = slices.Clone(r.Plugins), slices.Clone(r.Networks)
+	r.Retired = slices.Clone(r.Retired)
 	return r
 }
 

@@ -21,6 +21,7 @@ type ipamConfig struct {
 	Type       string        `json:"type"`
 	Ranges     [][]ipamRange `json:"ranges,omitempty"`
 	SubnetFile string        `json:"subnetFile,omitempty"`
+	DataDir    string        `json:"dataDir,omitempty"`
 }
 
 type ipamRange struct {
@@ -29,7 +30,7 @@ type ipamRange struct {
 
 // ipam keeps the subnets in the order given, since the first is the pod's main address.
 func (o Options) ipam() ipamConfig {
-	c := ipamConfig{Type: ipamType, SubnetFile: o.SubnetFile}
+	c := ipamConfig{Type: ipamType, SubnetFile: o.SubnetFile, DataDir: o.dataDir}
 	for _, subnet := range o.Subnets {
 		c.Ranges = append(c.Ranges, []ipamRange{{subnet}})
 	}
@@ -90,8 +91,12 @@ func (p *plan) compose(o Options, found *contents, bins programs) (l *list, err 
 		if l, err = p.chainedList(o, found); err != nil {
 			return nil, err
 		}
+		if f := found.current(); f != nil && f.list.has(vethType) && l.usesHostLocal() {
+			p.leases = l.leases() // the primary takes over from us
+		}
 	} else {
-		o.Name = p.networkName(o, runtime.GOOS, found)
+		p.leases = p.chooseLeases(o, runtime.GOOS, found)
+		o.Name, o.dataDir = p.leases.Network, p.leases.DataDir
 		l, p.conf.next.Primary = ownList(o, runtime.GOOS, present), nil
 		required = binariesOf(l.plugins)
 	}
@@ -99,7 +104,7 @@ func (p *plan) compose(o Options, found *contents, bins programs) (l *list, err 
 		p.warnf("there is no loopback plugin in %s, and containerd starts no pod without one: install from a directory that has it", p.bin.path)
 	}
 	p.conf.next.Plugins = l.types()
-	l.plugins = append(l.plugins, found.guests(union(l.types(), p.conf.last.Plugins))...)
+	l.plugins = append(l.plugins, p.guests(l, found, present)...)
 
 	all := binariesOf(l.plugins)
 	for _, f := range found.all { // newer runtimes append these to the chain

@@ -1,9 +1,12 @@
 package install
 
 import (
+	"cmp"
 	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/causeway-cni/causeway/pkg/lease"
 )
 
 func contains(t *testing.T, text string, parts ...string) {
@@ -62,11 +65,11 @@ func TestTakesTheNameUnderWhichTheSubnetsLeasesAre(t *testing.T) {
 		{"linux", Options{Subnets: []netip.Prefix{netip.MustParsePrefix("10.1.3.0/24")}}, "nat", "", 0},
 		{"linux", Options{Subnets: subnet, Name: "pods"}, "nat", "pods", 1},
 	} {
-		leased = func(network string) []netip.Addr {
-			return map[string][]netip.Addr{c.holder: {netip.MustParseAddr("10.1.2.3")}}[network]
+		leased = func(loc lease.Location) []netip.Addr {
+			return map[string][]netip.Addr{c.holder: {netip.MustParseAddr("10.1.2.3")}}[loc.Network]
 		}
 		p := &plan{conf: &directory{}}
-		if name := p.networkName(c.Options, c.system, &contents{others: []file{{list: nat}, {list: flannel}}}); name != c.want || len(p.warnings) != c.warnings {
+		if name := p.chooseLeases(c.Options, c.system, &contents{others: []file{{list: nat}, {list: flannel}}}).Network; name != cmp.Or(c.want, defaultName) || len(p.warnings) != c.warnings {
 			t.Errorf("%+v: the name is %q, with warnings %q", c, name, p.warnings)
 		}
 	}

@@ -98,6 +98,11 @@ func (p *plan) planUndo(d *directory) {
 		}
 		d.remove(name, diff)
 	}
+	if d == p.conf {
+		for _, name := range d.ciliumBackups() {
+			d.remove(name+ciliumSuffix, "")
+		}
+	}
 	d.next = record{}
 }
 

@@ -100,11 +100,19 @@ func (s *Store) Held(owner Owner) ([]netip.Addr, error) {
 // Grant leases all of addrs to the claimant or none. They must not be Taken.
 // Addresses that it already has stay its own, and move to the claim's namespace.
 func (s *Store) Grant(claim Claim, addrs []netip.Addr) error {
+	return s.grant(claim, addrs, thisProcess())
+}
+
+// Hold is Grant for a pod that already runs with addresses from another plugin. No
+// ADD is under way, so the leases can be reclaimed while the caller still runs.
+func (s *Store) Hold(claim Claim, addrs []netip.Addr) error { return s.grant(claim, addrs, process{}) }
+
+func (s *Store) grant(claim Claim, addrs []netip.Addr, adder process) error {
 	old, err := s.lookup(claim.Owner)
 	if err != nil {
 		return err
 	}
-	rec := s.newRecord(claim, old)
+	rec := s.newRecord(claim, old, adder)
 	// Windows keeps file times in units of 100 ns.
 	now := time.Now().Truncate(100 * time.Nanosecond)
 	for _, addr := range addrs {
@@ -130,13 +138,13 @@ func (s *Store) Grant(claim Claim, addrs []netip.Addr) error {
 	return storeError(err)
 }
 
-func (s *Store) newRecord(claim Claim, old *record) *record {
+func (s *Store) newRecord(claim Claim, old *record, adder process) *record {
 	rec := &record{
 		Owner:  claim.Owner,
 		Pod:    claim.Pod,
 		Boot:   s.boot,
 		Netns:  identify(claim.Netns),
-		Adder:  thisProcess(),
+		Adder:  adder,
 		Former: old.Former,
 		Grants: slices.Clone(old.Grants),
 	}

@@ -1,0 +1,2 @@
+// Package install tests what causeway install does to a node's running pods and network state.
+package install
