@@ -3,6 +3,7 @@
 # Before you apply it, set in your copy:
 #   CAUSEWAY_CLUSTER_CIDR and CAUSEWAY_SERVICE_CIDR   to the cluster's
 #   CAUSEWAY_CHAIN                                    to "true" behind another CNI plugin
+#   CAUSEWAY_TAKEOVER                                 to "true" to replace another CNI plugin instead
 #   image                                             to where you pushed the result of "make image"
 ---
 # Source: causeway/crds/causeway.dev_egresspools.yaml
@@ -1356,6 +1357,7 @@ data:
   CAUSEWAY_CLUSTER_CIDR: "10.244.0.0/16"
   CAUSEWAY_SERVICE_CIDR: "10.96.0.0/12"
   CAUSEWAY_CHAIN: "false"
+  CAUSEWAY_TAKEOVER: "false"
   CAUSEWAY_EXCLUSIVE: "false"
   CAUSEWAY_MASQUERADE: "true"
   CAUSEWAY_MTU: "0"
@@ -1502,7 +1504,7 @@ spec:
         app.kubernetes.io/name: causeway-agent
         app.kubernetes.io/part-of: causeway
       annotations:
-        checksum/config: 6ca96566bbe007decd1aaa26402727d650e27720b35c52ffb0efb64065161466
+        checksum/config: c56d6e994f3fa38fcd5ab16d524a80723c2fa8c00e6aa96d33995731746e3917
     spec:
       serviceAccountName: causeway-agent
       priorityClassName: system-node-critical

@@ -24,6 +24,7 @@ func (f *flags) register(set *pflag.FlagSet, nodeName, namespace string) {
 	set.StringSliceVar(&f.clusterCIDRs, "cluster-cidr", nil, "the cluster's pod CIDRs")
 	set.StringSliceVar(&f.serviceCIDRs, "service-cidr", nil, "the cluster's Service CIDRs")
 	set.BoolVar(&f.Chain, "chain", false, "follow another CNI, which gives pods their addresses and routes between nodes")
+	set.BoolVar(&f.Takeover, "takeover", false, "without --chain, replace a CNI that the node already has; its pods must then be recreated")
 	set.StringVar((*string)(&f.Overlay), "overlay", string(mesh.Auto), "when pod traffic between nodes takes VXLAN: auto (across subnets), always or never")
 	set.Uint16Var(&f.OverlayPort, "overlay-port", 8472, "the overlay's UDP port")
 	set.Uint32Var(&f.OverlayVNI, "overlay-vni", 202, "the overlay's VNI")

@@ -102,11 +102,11 @@ func (s *testCluster) join(f *cluster.Fabric, name, role string, addresses ...st
 	return n
 }
 
-func (n *node) start() {
+func (n *node) start(flags ...string) {
 	program := cmp.Or(os.Getenv("CAUSEWAY_AGENT"), "causeway-agent") // make test-race names another build
-	n.agent = n.Start(program, "--kubeconfig", n.cluster.Kubeconfig, "--node-name", n.Name, "--namespace", "default",
+	n.agent = n.Start(program, append(flags, "--kubeconfig", n.cluster.Kubeconfig, "--node-name", n.Name, "--namespace", "default",
 		"--cluster-cidr", "10.244.0.0/16,fd00:244::/56", "--service-cidr", "10.96.0.0/16",
-		"--plugin-dir", lab.PluginPath()[0], "--conf-dir", "/etc/cni/net.d", "--bin-dir", "/opt/cni/bin")
+		"--plugin-dir", lab.PluginPath()[0], "--conf-dir", "/etc/cni/net.d", "--bin-dir", "/opt/cni/bin")...)
 }
 
 func (n *node) stop() {

@@ -69,6 +69,10 @@ func TestChartRendersValuesOrSaysWhatIsWrong(t *testing.T) {
 		{"--set=overlay.vni=16777215", `CAUSEWAY_OVERLAY_VNI: "16777215"`, false},
 		{"--set=apiServer.host=192.0.2.10", `KUBERNETES_SERVICE_PORT: "6443"`, false},
 		{"--set=paths.confDir=/a: b", `CAUSEWAY_CONF_DIR: "/a: b"`, false},
+		{"--set=chain=false", `CAUSEWAY_TAKEOVER: "false"`, false},
+		{"--set=takeover=null", `CAUSEWAY_TAKEOVER: "true"`, false}, // as with values reused from the first release
+		{"--kube-version=1.31.2-eks-1", "DaemonSet", false},
+		{"--kube-version=1.30.9", ">=1.31", true},
 		{"--set=clusterCIDRs=null", "clusterCIDRs is empty", true},
 		{"--set=serviceCIDRs={10.96.0.0}", "serviceCIDRs", true},
 		{"--set=overlay.mode=vxlan", "overlay/mode", true},

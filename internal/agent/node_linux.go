@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,8 +39,8 @@ type nodeLoop struct {
 	installed                     *atomic.Pointer[install.Report]
 	peersWake, peersKernelChanged loop.Signal
 
-	runtime       *conflist.Runtime
-	discovered    time.Time
+	files         installer
+	meshRemoved   bool // behind another CNI, an earlier run's routes between nodes are gone
 	copied        bool // the binaries are in place
 	self          mesh.Node
 	mtu           int       // 0 until the routes have been made
@@ -66,13 +67,16 @@ func (l *nodeLoop) loop(nodesChanged, kernelChanged loop.Signal) loop.Loop {
 func (l *nodeLoop) pass(context.Context) error {
 	if l.options.Chain {
 		l.nodes.takeChanges()
-		return l.install(install.Options{Chain: true}, false)
+		return l.follow()
 	}
 	if !l.synced.isSet() {
 		return nil
 	}
 	changes := l.nodes.takeChanges()
 	self, err := l.ownNode()
+	if l.installed.Load() == nil { // before any route is touched
+		err = cmp.Or(l.files.checkTakeover(l.options, l.clock.Now()), err)
+	}
 	l.health.note(api.FindingNode, err)
 	if err != nil {
 		l.mtu = 0
@@ -94,6 +98,17 @@ func (l *nodeLoop) pass(context.Context) error {
 	}
 	if slices.ContainsFunc(changes, func(n mesh.Node) bool { return l.nodes.isGateway(n.Name) }) {
 		l.peersKernelChanged.Raise()
+	}
+	return err
+}
+
+// follow keeps our copy of the primary's conflist, and leaves the routes between nodes to the primary.
+func (l *nodeLoop) follow() error {
+	err := l.install(install.Options{Chain: true}, false)
+	if err == nil && !l.meshRemoved {
+		err = mesh.Remove()
+		l.meshRemoved = err == nil
+		l.health.note(api.FindingRoutes, err)
 	}
 	return err
 }
@@ -151,25 +166,22 @@ func (l *nodeLoop) install(o install.Options, full bool) error {
 }
 
 func (l *nodeLoop) installFiles(o install.Options) (report install.Report, err error) {
-	if l.runtime == nil || l.clock.Since(l.discovered) > time.Minute {
-		if l.runtime, err = conflist.Discover(l.options.Discovery); err != nil {
-			return report, err
-		}
-		l.discovered = l.clock.Now()
+	if o.Runtime, err = l.files.discover(l.options.Discovery, l.clock.Now()); err != nil {
+		return report, err
 	}
 	if _, err := os.Stat(l.options.peersFile()); errors.Is(err, os.ErrNotExist) && l.installed.Load() == nil {
 		if err := peer.WriteFile(l.options.peersFile(), nil); err != nil { // or no pod would start
 			return report, err
 		}
 	}
-	o.Runtime, o.PeersFile, o.LocalCIDRs, o.Exclusive = *l.runtime, l.options.peersFile(), l.options.local(), l.options.Exclusive
+	o.PeersFile, o.LocalCIDRs, o.Exclusive = l.options.peersFile(), l.options.local(), l.options.Exclusive
 	o.Egress = l.options.Egress
 	if !l.copied {
 		o.From = l.options.PluginDir
 	}
-	report, err = install.Install(o)
-	for _, change := range report.Changes {
-		l.log.Info("Installed", "change", change.String())
+	report, err = l.files.install(o, l.clock.Now(), l.log)
+	if len(report.Changes) == 0 { // a warning about one change is only logged
+		l.health.note(api.FindingInstallWarning, joinWarnings(report.Warnings))
 	}
 	return report, err
 }

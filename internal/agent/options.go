@@ -19,6 +19,7 @@ type Options struct {
 	ClusterCIDRs, ServiceCIDRs []netip.Prefix
 
 	Chain, Exclusive, Masquerade bool
+	Takeover                     bool
 	Overlay                      mesh.Mode
 	OverlayPort, GatewayPort     uint16
 	OverlayVNI                   uint32

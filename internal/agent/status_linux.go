@@ -197,7 +197,8 @@ func (l *peerStatusLoop) statusOf(r peering.Result, applied *appliedState, v fai
 
 // applyError returns why this node cannot apply peers at all, if that is so.
 func (l *peerStatusLoop) applyError() error {
-	if findings := l.health.findings(); len(findings) > 0 && l.ready() != nil {
+	findings := slices.DeleteFunc(l.health.findings(), func(f api.Finding) bool { return f.Code == api.FindingInstallWarning })
+	if len(findings) > 0 && l.ready() != nil {
 		return errors.New(findings[0].Message)
 	}
 	return nil

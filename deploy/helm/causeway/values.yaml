@@ -13,7 +13,10 @@ image:
 
 # Follow another CNI plugin, such as flannel, and add only the peers.
 chain: false
-# Set aside other conflists that the runtime would load before ours.
+# Without chain, replace a CNI that a node already has. Its pods must then be recreated.
+# With neither, the agent leaves such a node alone and stays unready.
+takeover: false
+# Set aside other conflists that the runtime would load before ours. Without chain it implies takeover.
 exclusive: false
 # Give pods' traffic to the outside the node's address. Not used with chain.
 masquerade: true

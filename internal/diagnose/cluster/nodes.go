@@ -164,14 +164,17 @@ func (c *Cluster) reported() (findings []Finding) {
 	}
 	for f, nodes := range same.all {
 		id, fix := "agent-"+strings.ToLower(f.Code), fmt.Sprintf("run causeway doctor on %s, and read its agent's log: %s", nodes[0], c.logsCommand(nodes[0]))
+		severity := Error
 		switch f.Code {
+		case api.FindingInstallWarning:
+			id, severity = "agent-install-warning", Warning
 		case api.FindingInstall:
 			fix = "causeway doctor on the node lists what its runtime loads; the chart's exclusive=true sets other conflists aside"
 		case strings.ToLower(f.Code): // one of the node's doctor, under its own ID
 			id = f.Code
 		}
 		oneLine := strings.Join(strings.Fields(f.Message), " ")
-		findings = append(findings, about(id, Error, nodes, "on %s: %s", list(nodes), oneLine).fix("%s", fix))
+		findings = append(findings, about(id, severity, nodes, "on %s: %s", list(nodes), oneLine).fix("%s", fix))
 	}
 	return findings
 }

@@ -24,6 +24,8 @@ const (
 	FindingGateway = "Gateway" // a gateway answers, but its agent does not
 	FindingEgress  = "Egress"  // an egress address cannot be held, or the rules cannot be applied
 	FindingGossip  = "Gossip"  // the agent cannot join the others, so no egress address fails over
+
+	FindingInstallWarning = "InstallWarning" // the conflist is in place, but something about it needs attention
 )
 
 // The reasons for which an endpoint is down.

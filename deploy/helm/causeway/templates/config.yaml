@@ -8,6 +8,8 @@ data:
   CAUSEWAY_CLUSTER_CIDR: {{ join "," $v.clusterCIDRs | required "clusterCIDRs is empty: give the cluster's pod CIDRs, as in --set 'clusterCIDRs={10.244.0.0/16}'" | quote }}
   CAUSEWAY_SERVICE_CIDR: {{ join "," $v.serviceCIDRs | required "serviceCIDRs is empty: give the cluster's service CIDRs, as in --set 'serviceCIDRs={10.96.0.0/12}'" | quote }}
   CAUSEWAY_CHAIN: {{ $v.chain | quote }}
+  {{- /* Values reused from a chart that had no such key come from an install that always took over. */}}
+  CAUSEWAY_TAKEOVER: {{ or (not (hasKey $v "takeover")) $v.takeover | quote }}
   CAUSEWAY_EXCLUSIVE: {{ $v.exclusive | quote }}
   CAUSEWAY_MASQUERADE: {{ $v.masquerade | quote }}
   CAUSEWAY_MTU: {{ int $v.mtu | quote }}
