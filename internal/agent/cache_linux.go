@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -79,17 +80,21 @@ func listPeers(ctx context.Context, cache client.Reader) ([]api.Peer, error) {
 	return list.Items, err
 }
 
-// trimNode keeps the informer from holding images, conditions and annotations,
+// trimNode keeps the informer from holding images, annotations and all conditions but one,
 // which are most of a Node.
 func trimNode(object any) (any, error) {
 	n, ok := object.(*corev1.Node)
 	if !ok {
 		return object, nil
 	}
+	var conditions []corev1.NodeCondition
+	if i := slices.IndexFunc(n.Status.Conditions, isNetworkUnavailable); i >= 0 {
+		conditions = append(conditions, n.Status.Conditions[i])
+	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, ResourceVersion: n.ResourceVersion, CreationTimestamp: n.CreationTimestamp, Labels: n.Labels},
 		Spec:       corev1.NodeSpec{PodCIDRs: n.Spec.PodCIDRs},
-		Status:     corev1.NodeStatus{Addresses: n.Status.Addresses},
+		Status:     corev1.NodeStatus{Addresses: n.Status.Addresses, Conditions: conditions},
 	}, nil
 }
 

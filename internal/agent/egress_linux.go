@@ -218,6 +218,10 @@ func (l *egressLoop) apply(moved bool) {
 
 func (l *egressLoop) compose() egress.Plan {
 	p := egress.Plan{Self: l.options.NodeName, Cluster: l.options.ClusterCIDRs, Exempt: insideCIDRs(l.options, l.applied.Load()), Plain: l.snapshot.plain, Nodes: map[string][]netip.Prefix{}}
+	p.MarkMask = l.options.EgressMarkMask
+	for _, m := range slices.SortedFunc(maps.Values(l.snapshot.byName), olderFirst) {
+		p.Hosts = append(p.Hosts, egress.Host{Name: m.Name, Addrs: m.Addrs})
+	}
 	self := pools.Node{Name: l.options.NodeName}
 	for name, m := range l.snapshot.byName {
 		p.Nodes[name] = m.PodCIDRs

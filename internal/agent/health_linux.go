@@ -38,6 +38,18 @@ func (h *health) note(code string, err error) {
 	h.outcomes[code] = err
 }
 
+// succeeded reports whether each of the jobs has run, and last did so without an error.
+func (h *health) succeeded(codes ...string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, code := range codes {
+		if err, done := h.outcomes[code]; !done || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
 func (h *health) findings() []api.Finding {
 	h.mu.Lock()
 	defer h.mu.Unlock()

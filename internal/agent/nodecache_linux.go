@@ -29,6 +29,8 @@ type nodeInfo struct {
 	created  time.Time
 	labels   labels.Set
 	external []netip.Addr
+
+	networkUnavailable bool // the Node has that condition
 }
 
 func nodeInfoOf(n *corev1.Node) *nodeInfo {
@@ -38,11 +40,16 @@ func nodeInfoOf(n *corev1.Node) *nodeInfo {
 			m.PodCIDRs = append(m.PodCIDRs, cidr.Masked())
 		}
 	}
+	m.networkUnavailable = slices.ContainsFunc(n.Status.Conditions, isNetworkUnavailable)
 	m.Addrs, m.external = addressesOf(n, corev1.NodeInternalIP), addressesOf(n, corev1.NodeExternalIP)
 	if len(m.Addrs) == 0 {
 		m.Addrs = m.external
 	}
 	return m
+}
+
+func olderFirst(a, b *nodeInfo) int {
+	return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.Name, b.Name))
 }
 
 // isWindows reports a node that runs no agent, and so can hold no link and no egress address.
@@ -171,7 +178,7 @@ func (c *nodeCache) others() []mesh.Node {
 	c.mu.Lock()
 	all := slices.Collect(maps.Values(c.byName))
 	c.mu.Unlock()
-	slices.SortFunc(all, func(a, b *nodeInfo) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, olderFirst)
 	nodes := make([]mesh.Node, 0, len(all))
 	for _, m := range all {
 		if m.Name != c.options.NodeName {

@@ -132,6 +132,13 @@ func (a *agent) clusterLoops(repairs repairLog) []loop.Loop {
 		degraded: degradedNodes{self: a.options.NodeName, clock: a.clock, apiServer: a.apiServer, nodes: a.nodes, resyncPeriod: a.resyncPeriod},
 	}
 	loops := []loop.Loop{doctor.loop(), report.loop(), writer.loop(), leader.loop(), status.loop(a.statusWake)}
+	if !a.options.Chain { // otherwise the condition is the primary CNI's
+		condition := &networkConditionLoop{
+			nodeName: a.options.NodeName, failures: errorLog{log: a.log, message: "Could not clear the Node's NetworkUnavailable condition"},
+			client: a.cache, nodes: a.nodes, health: a.health,
+		}
+		loops = append(loops, condition.loop())
+	}
 	if !a.options.Egress {
 		return loops
 	}

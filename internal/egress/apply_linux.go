@@ -16,6 +16,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/forward"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
@@ -25,8 +26,8 @@ type Outcome struct {
 	Changes []string
 }
 
-// Apply makes the node match p. If it cannot add an egress address, it applies the rest
-// of p and returns the error.
+// Apply makes the node match p. If it cannot add an egress address, or the primary CNI
+// stands in the way, it applies the rest of p and returns the error.
 func Apply(p Plan) (Outcome, error) {
 	f, err := openFiles()
 	if err != nil {
@@ -76,13 +77,17 @@ type applier struct {
 }
 
 func (a *applier) run() error {
-	paths, err := a.findPaths()
+	cilium, err := primary.ReadCilium()
+	if err != nil {
+		return err
+	}
+	paths, err := a.findPaths(cilium)
 	if err != nil {
 		return err
 	}
 	hosting := a.syncAddresses()
 	pruneRoutes, err := a.addRoutes(paths)
-	if err := errors.Join(err, syncTable(a.rec, a.holderTable()), a.syncAccepts(), a.publish(paths)); err != nil {
+	if err := errors.Join(err, syncTable(a.rec, a.holderTable(paths.layout)), a.syncAccepts(), a.publish(paths)); err != nil {
 		return err
 	}
 	if a.Adopt {
@@ -92,7 +97,7 @@ func (a *applier) run() error {
 	if err := s.sync(a.rec); err != nil {
 		return errors.Join(hosting, err)
 	}
-	hosting = errors.Join(hosting, pruneRoutes())
+	hosting = errors.Join(hosting, pruneRoutes(), paths.obstacle(s))
 	if len(a.rec.Found) == 0 {
 		return hosting
 	}
@@ -134,7 +139,7 @@ func (a *applier) syncAccepts() error {
 // before the namespace leaves plainFile, and removed after it is back there, so the
 // plugin never finds a known namespace in neither.
 func (a *applier) publish(paths *paths) error {
-	err := store(a.path("node"), nodeRecord{a.Exempt, paths.marks})
+	err := store(a.path("node"), nodeRecord{a.Exempt, paths.marks, paths.layout})
 	for namespace, claim := range a.Claims {
 		err = errors.Join(err, store(a.path(routingDir, namespace), paths.routing(claim)))
 	}

@@ -49,7 +49,8 @@ func (f files) lock() (io.Closer, error) {
 
 type nodeRecord struct {
 	Exempt []netip.Prefix   `json:"exempt"`
-	Marks  map[string]uint8 `json:"marks"` // by holder
+	Marks  map[string]uint8 `json:"marks"` // the holders' numbers
+	Layout markLayout       `json:"layout"`
 }
 
 // Routing is a namespace's Claim, with the egress routes that this node has chosen for
@@ -64,7 +65,7 @@ type Routing struct {
 type Route struct {
 	Address
 	Source netip.Addr `json:"source"`           // this node's SNAT address: the egress address, or a transit address
-	Mark   uint8      `json:"mark"`             // selects the route to the holder
+	Mark   uint8      `json:"mark"`             // the holder's number, which selects the route to it
 	Device string     `json:"device,omitempty"` // of that route; empty if this node is the holder
 }
 

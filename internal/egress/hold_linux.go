@@ -86,7 +86,7 @@ func (a *applier) hold(addr netip.Addr, addrs []rtnl.Addr) error {
 // holderTable translates transit sources to egress addresses, and drops new inbound
 // connections to those addresses. A node that holds no address has the table too, to
 // drop packets from nodes that still take it for the holder.
-func (a *applier) holderTable() nft.Table {
+func (a *applier) holderTable(layout markLayout) nft.Table {
 	table := nft.Table{Family: nft.Inet, Name: "causeway-egress-holder"}
 	if len(a.Cluster) == 0 { // egress is being removed
 		return table
@@ -114,7 +114,7 @@ func (a *applier) holderTable() nft.Table {
 		// source outlives a change of route in conntrack, and an invalid packet skips the
 		// holder's SNAT.
 		nft.Chain{Name: "leaving", Base: afterSourceHook, Rules: leaving},
-		nft.Chain{Name: "in-transit", Rules: []nft.Rule{{nft.Marked(markMask, 0), nft.Drop()}, {nft.Marked(markMask, markHere), nft.Drop()}}},
+		nft.Chain{Name: "in-transit", Rules: []nft.Rule{{layout.unset(), nft.Drop()}, {layout.is(markHere), nft.Drop()}}},
 		// A NAT chain sees only a connection's first packet. This one runs before a NodePort's
 		// DNAT.
 		nft.Chain{Name: "guard", Base: nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookBeforeDNAT}, Rules: guard},

@@ -13,7 +13,6 @@ package egress
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math/big"
 	"net/netip"
 
@@ -25,13 +24,21 @@ const PluginType = "causeway-egress"
 
 // Plan is what one node should do.
 type Plan struct {
-	Self    string
-	Cluster []netip.Prefix            // the pod CIDRs
-	Exempt  []netip.Prefix            // destinations that egress leaves alone: pods, Services, nodes and mapped CIDRs
-	Nodes   map[string][]netip.Prefix // each node's pod CIDRs
-	Plain   []string                  // the namespaces that have not opted in
-	Claims  map[string]Claim          // those that have
-	Adopt   bool                      // look for pods that started before the plugin was in the chain
+	Self     string
+	Cluster  []netip.Prefix            // the pod CIDRs
+	Exempt   []netip.Prefix            // destinations that egress leaves alone: pods, Services, nodes and mapped CIDRs
+	Hosts    []Host                    // the nodes, oldest first
+	Nodes    map[string][]netip.Prefix // each node's spec.podCIDRs, which may be absent, or ignored by the primary CNI
+	Plain    []string                  // the namespaces that have not opted in
+	Claims   map[string]Claim          // those that have
+	Adopt    bool                      // look for pods that started before the plugin was in the chain
+	MarkMask uint32                    // the 2 to 8 bits of the packet mark that name a holder; 0 chooses by the primary CNI
+}
+
+// Host is a node and its own addresses.
+type Host struct {
+	Name  string
+	Addrs []netip.Addr
 }
 
 // Claim is a namespace that has opted in. Without an address that some node
@@ -82,15 +89,37 @@ func transitBlock(node int, v6 bool) netip.Prefix {
 	return netip.PrefixFrom(first, first.BitLen()-idBits)
 }
 
-func idOf(transit netip.Addr) int {
-	b := transit.AsSlice()
+// idOf returns the low bits of addr, which in a transit address are the namespace's ID.
+func idOf(addr netip.Addr) int {
+	b := addr.AsSlice()
 	return int(binary.BigEndian.Uint16(b[len(b)-2:])) % (1 << idBits)
 }
 
-// number returns the index of a node's first pod CIDR within the cluster's CIDR. Every
-// node computes the same number, so none has to be allocated.
-func (p Plan) number(node string) (int, error) {
-	cidrs := p.Nodes[node]
+// numbers returns the nodes' numbers. Every node computes the same, so none has to be
+// allocated. A node with no usable spec.podCIDRs takes the low bits of its address, or the
+// next free number if an older node has that one.
+func (p Plan) numbers() map[string]int {
+	numbers, taken := map[string]int{}, map[int]bool{}
+	for node, cidrs := range p.Nodes {
+		if n, ok := p.podCIDRIndex(cidrs); ok {
+			numbers[node], taken[n] = n, true
+		}
+	}
+	for _, host := range p.Hosts {
+		if _, done := numbers[host.Name]; done || len(host.Addrs) == 0 || len(taken) == 1<<idBits {
+			continue
+		}
+		n := idOf(host.Addrs[0])
+		for taken[n] {
+			n = (n + 1) % (1 << idBits)
+		}
+		numbers[host.Name], taken[n] = n, true
+	}
+	return numbers
+}
+
+// podCIDRIndex returns the index of the first of a node's pod CIDRs within the cluster's.
+func (p Plan) podCIDRIndex(cidrs []netip.Prefix) (int, bool) {
 	for _, cluster := range p.Cluster {
 		if len(cidrs) == 0 || !prefix.Covers(cluster, cidrs[0]) {
 			continue
@@ -98,10 +127,10 @@ func (p Plan) number(node string) (int, error) {
 		n := new(big.Int).SetBytes(cidrs[0].Addr().AsSlice())
 		n.Sub(n, new(big.Int).SetBytes(cluster.Addr().AsSlice())).Rsh(n, uint(cluster.Addr().BitLen()-cidrs[0].Bits()))
 		if n.BitLen() <= idBits {
-			return int(n.Int64()), nil
+			return int(n.Int64()), true
 		}
 	}
-	return 0, fmt.Errorf("the Node %s has no spec.podCIDRs among the first %d of %v, and egress through another node needs one", node, 1<<idBits, p.Cluster)
+	return 0, false
 }
 
 // held returns the addresses that this node holds, with their namespaces' IDs.

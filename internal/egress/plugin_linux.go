@@ -80,7 +80,7 @@ func (c *call) addresses() ([]netip.Addr, error) {
 
 // Add is the CNI verb ADD. If the node does not know the pod's namespace yet, the pod
 // starts and reaches the cluster, but its outside traffic is refused until the agent has
-// written whether the namespace opted in.
+// written whether the namespace opted in. Where the rules could not refuse it, ADD fails.
 func Add(args *skel.CmdArgs) error {
 	c, err := newCall(args)
 	if err != nil {
@@ -118,6 +118,11 @@ func (c *call) enrol(addrs []netip.Addr) error {
 		return err
 	}
 	defer held.Close()
+	if !readPlain().has(c.pod.Namespace) {
+		if err := checkNotBypassed(c.pod.Namespace); err != nil {
+			return err
+		}
+	}
 	if err := record(); err != nil {
 		return err
 	}
@@ -173,6 +178,9 @@ func Check(args *skel.CmdArgs) error {
 	}
 	if readPlain().has(c.pod.Namespace) {
 		return nil
+	}
+	if err := checkNotBypassed(c.pod.Namespace); err != nil {
+		return err
 	}
 	held, err := c.lock()
 	if err != nil {

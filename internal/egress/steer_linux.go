@@ -12,9 +12,6 @@ import (
 )
 
 const (
-	markMask = kernel.EgressMarkMask
-	markHere = 0xff // this node is the holder, so no routing rule has it
-
 	unknownSuffix = ".unknown-namespace"
 	refusedSuffix = ".no-holder"
 )
@@ -37,6 +34,7 @@ var (
 // steering holds this node's pods whose namespaces are not in plainFile, and the Routing
 // of those namespaces. A namespace with no pod here adds nothing to it.
 type steering struct {
+	layout   markLayout
 	exempt   []netip.Prefix
 	pods     map[netip.Addr]string
 	routings map[string]*Routing // nil for a namespace that the node has not heard of
@@ -45,9 +43,9 @@ type steering struct {
 // steering reads the agent's files. Until the agent has written them, the CIDRs in local
 // are the exempt ones.
 func (f files) steering(pods map[netip.Addr]podRecord, local []netip.Prefix) steering {
-	node, plain := nodeRecord{Exempt: local}, readPlain()
+	node, plain := nodeRecord{Exempt: local, Layout: firstLayout}, readPlain()
 	load(f.path("node"), &node)
-	s := steering{slices.Concat(node.Exempt, neverOutside), map[netip.Addr]string{}, map[string]*Routing{}}
+	s := steering{node.Layout, slices.Concat(node.Exempt, neverOutside), map[netip.Addr]string{}, map[string]*Routing{}}
 	for addr, pod := range pods {
 		if plain.has(pod.Namespace) {
 			continue
@@ -61,6 +59,16 @@ func (f files) steering(pods map[netip.Addr]podRecord, local []netip.Prefix) ste
 		}
 	}
 	return s
+}
+
+// refuses reports whether a pod here lacks a route that its namespace has an address for.
+func (s steering) refuses() bool {
+	for _, routing := range s.routings {
+		if routing != nil && routing.Refusal != "" {
+			return true
+		}
+	}
+	return false
 }
 
 func (s steering) sync(rec *drift.Reconciler) error { return syncTable(rec, s.table()) }
@@ -95,12 +103,12 @@ func (s steering) table() nft.Table {
 		{Name: "untouched", Rules: []nft.Rule{{nft.Accept()}}},
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(s.routings)) {
-		table.Chains = append(table.Chains, namespaceChains("ns."+namespace, s.routings[namespace])...)
+		table.Chains = append(table.Chains, s.namespaceChains("ns."+namespace, s.routings[namespace])...)
 	}
 	return table
 }
 
-func namespaceChains(name string, routing *Routing) []nft.Chain {
+func (s steering) namespaceChains(name string, routing *Routing) []nft.Chain {
 	refused := name + refusedSuffix
 	if routing == nil {
 		routing, refused = &Routing{}, name+unknownSuffix
@@ -109,21 +117,26 @@ func namespaceChains(name string, routing *Routing) []nft.Chain {
 	leave, steer := []nft.Rule{{nft.Invalid(), nft.Drop()}}, []nft.Rule{{nft.Jump("to-inside")}}
 	var source, reply []nft.Rule
 	for _, route := range routing.Routes {
-		family, mark := nft.IPv(route.Addr.Is6()), nft.SetMark(markMask, uint32(route.Mark))
+		family, mark := nft.IPv(route.Addr.Is6()), s.layout.set(route.Mark)
 		leave = append(leave, nft.Rule{family, mark, nft.Accept()})
-		source = append(source, nft.Rule{nft.Marked(markMask, uint32(route.Mark)), nft.SNAT(route.Source)})
+		source = append(source, nft.Rule{s.layout.is(route.Mark), nft.SNAT(route.Source)})
 		if route.Device != "" { // so that rp_filter finds the route by which the request went
 			reply = append(reply, nft.Rule{family, nft.InDevice(route.Device), nft.Jump("from-inside")}, nft.Rule{family, nft.InDevice(route.Device), mark})
 		}
 	}
-	// A packet that was marked just before its route changed must not be masqueraded.
-	source = append(source, nft.Rule{nft.Marked(markMask, 0), nft.Accept()}, nft.Rule{nft.Jump("to-inside")}, nft.Rule{nft.Drop()})
+	// A packet that was marked just before its route changed, or whose mark another program
+	// has overwritten, must not be masqueraded.
+	source = append(source, nft.Rule{nft.Jump("to-inside")})
 	for _, cidr := range routing.Destinations {
 		steer = append(steer, nft.Rule{nft.Daddr.In(cidr), nft.Jump(name + ".leave")})
+		source = append(source, nft.Rule{nft.Daddr.In(cidr), nft.Drop()})
 	}
 	if len(routing.Destinations) == 0 {
 		steer = append(steer, nft.Rule{nft.Jump(name + ".leave")})
+	} else {
+		source = append(source, nft.Rule{s.layout.unset(), nft.Accept()})
 	}
+	source = append(source, nft.Rule{nft.Drop()})
 	return []nft.Chain{
 		{Name: name, Rules: steer}, {Name: name + ".source", Rules: source}, {Name: name + ".reply", Rules: reply},
 		{Name: name + ".leave", Rules: append(leave, nft.Rule{nft.Count(refused), nft.Prohibit()})},

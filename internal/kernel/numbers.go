@@ -59,9 +59,20 @@ const (
 	FilterForeignDevice = 202
 )
 
-// EgressMarkMask holds the bits of a packet's mark that name the holder of an egress
-// address. Calico, Cilium and kube-proxy use higher ones.
-const EgressMarkMask = 0xff
+// Bits of the packet mark that name the holder of an egress address. No bit is free on
+// every node: Cilium uses nearly all, Calico and kube-router the upper 16, kube-proxy and
+// flannel 0xc000, portmap 0x2000, AWS's plugin 0x80, and Talos 0x60.
+const (
+	// EgressHolderBits is the default on a node without Cilium.
+	EgressHolderBits = 0x0f0f
+	// Cilium reads the rest of a mark by the type in CiliumMarkTypeBits. Ours have a type
+	// that it does not use, so neither takes the other's marks for its own.
+	CiliumMarkTypeBits     = 0x0f00
+	EgressMarkTypeCilium   = 0x0700
+	EgressHolderBitsCilium = 0xff000000
+	// EgressMarkMask is what the first release used.
+	EgressMarkMask = 0xff
+)
 
 // A priority tag is a value of skb->priority by which our nftables rules and our tc
 // filters tell each other that a packet has passed their checks. Its highest byte says
