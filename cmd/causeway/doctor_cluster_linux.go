@@ -13,7 +13,7 @@ import (
 func init() { doctorModes = append(doctorModes, doctorCluster) }
 
 func doctorCluster(cmd *cobra.Command) {
-	var near, far cluster.Source
+	near, far := cluster.Source{Policies: true}, cluster.Source{}
 	cmd.Example += "\n  causeway doctor --cluster\n  causeway doctor --cluster --context lab-s --peer-context lab-t"
 	addClusterMode(cmd, "examine every node of a Kubernetes cluster, through its API", func() {
 		registerSource(cmd, &near)

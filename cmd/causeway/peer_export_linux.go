@@ -51,7 +51,7 @@ func peerExportCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.Int32Var(&e.offer.VNI, "vni", 7001, "the VNI of a VXLAN link; each pair of clusters needs its own")
 	f.StringVar(&e.offer.Secret, "wireguard", "", "use WireGuard, with the keys in the Secret of this name; each side has its own")
-	f.Int32Var(&e.offer.Port, "port", 0, "the link's UDP port (default 4789 for VXLAN, 51820 for WireGuard)")
+	f.Int32Var(&e.offer.Port, "port", 0, "the link's UDP port (default 4789 for VXLAN, or 14789 where Calico drops that; 51820 for WireGuard)")
 	f.StringVarP(&e.gateways, "gateway-selector", "l", "", "the labels of the nodes that hold the link, on both sides (default: every node)")
 	f.StringVar(&e.theirGateways, "their-gateway-selector", "", "the other side's, if it differs")
 	f.BoolVar(&e.offer.Internal, "internal-ip", false, "the other side reaches our nodes' InternalIPs: export those")
@@ -72,7 +72,7 @@ func (e *peerExport) parse(cmd *cobra.Command) (err error) {
 	case given("port") && (o.Port < 1 || o.Port > 65535):
 		return usagef("--port: %d is not a port: use 1 to 65535", o.Port)
 	}
-	e.source.Keys = o.Secret != ""
+	e.source.Keys, e.source.Primary = o.Secret != "", true
 	if o.Gateways, err = parseSelector("gateway-selector", e.gateways); err != nil {
 		return err
 	}

@@ -32,6 +32,9 @@ type Cluster struct {
 	// Keys holds the public keys of the Secrets in Namespace, by Secret and then
 	// by entry; an entry that is no key has "". It is nil if they were not read.
 	Keys map[string]map[string]string
+	// Primary is read only if the Source asks for it.
+	Primary  Primary
+	Policies Policies
 	// Unread says why parts of the snapshot are missing.
 	Unread []error
 }
@@ -46,6 +49,10 @@ type Node struct {
 	Down bool
 	// Uninitialized is set while the node waits for a cloud controller.
 	Uninitialized bool
+	// Calico is set if Calico runs on the node, and CalicoVXLAN if it has a VXLAN device there.
+	Calico, CalicoVXLAN bool
+	// K3sArgs are the arguments of k3s as JSON, on a node that runs it.
+	K3sArgs string
 	// Report is nil if no agent has written one.
 	Report *api.NodeStatus
 }

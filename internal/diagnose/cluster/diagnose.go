@@ -64,7 +64,7 @@ func Diagnose(c, far *Cluster) Diagnosis {
 	d.Pools = pools
 	d.Findings = append(d.Findings, slices.Concat(
 		c.unread(), c.cloudProvider(), c.podCIDRs(), c.agents(), c.settings(), c.reported(), c.unreachableNodes(),
-		compared.findings, c.peers(compared), unserved,
+		compared.findings, c.peers(compared), unserved, c.networkPolicies(),
 	)...)
 	slices.SortStableFunc(d.Findings, func(a, b Finding) int { return a.Severity.Compare(b.Severity) })
 	return d

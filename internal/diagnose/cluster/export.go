@@ -56,13 +56,14 @@ func Export(c *Cluster, o Offer) (p api.Peer, warnings []string, err error) {
 	for i, n := range holders {
 		endpoints[i] = api.Endpoint{Address: api.Address(addresses[i].String()), Probe: api.Address(n.Report.SourceAddresses[0])}
 		if o.Gateways == nil {
-			if endpoints[i].Subnets, err = n.subnets(); err != nil {
+			if endpoints[i].Subnets, err = c.subnets(n); err != nil {
 				return p, nil, err
 			}
 		}
 	}
 	if o.Secret == "" {
-		p.Spec.VXLAN = &api.VXLAN{VNI: o.VNI, Port: api.Port(o.Port), Endpoints: endpoints}
+		port, notes := c.vxlanPort(o)
+		p.Spec.VXLAN, warnings = &api.VXLAN{VNI: o.VNI, Port: port, Endpoints: endpoints}, append(warnings, notes...)
 	} else if p.Spec.WireGuard, err = c.wireGuard(holders, endpoints, o); err != nil {
 		return p, nil, err
 	}
@@ -165,13 +166,17 @@ func isPublic(a netip.Addr) bool {
 
 // subnets returns what lies behind a node when every node holds the link: its
 // own pods, and Services, for which any node will do.
-func (n *Node) subnets() (subnets []api.CIDR, err error) {
-	// Some CNIs ignore a Node's pod CIDRs, and then the node's own address among the pods is elsewhere.
-	if source, _ := netip.ParseAddr(n.Report.SourceAddresses[0]); !prefix.AnyContains(n.PodCIDRs, source) {
-		return nil, fmt.Errorf("the pod CIDRs %s of %s do not hold its address %s, so they do not say where its pods are: choose gateways with --gateway-selector",
-			n.PodCIDRs, n.Name, source)
+func (c *Cluster) subnets(n *Node) (subnets []api.CIDR, err error) {
+	pods, err := c.podBlocks(n)
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose gateways with --gateway-selector", err)
 	}
-	for _, cidr := range n.PodCIDRs {
+	// Some CNIs ignore a Node's pod CIDRs, and then the node's own address among the pods is elsewhere.
+	if source, _ := netip.ParseAddr(n.Report.SourceAddresses[0]); !prefix.AnyContains(pods, source) {
+		return nil, fmt.Errorf("the pod CIDRs %s of %s do not hold its address %s, so they do not say where its pods are: choose gateways with --gateway-selector",
+			pods, n.Name, source)
+	}
+	for _, cidr := range pods {
 		subnets = append(subnets, api.CIDR(cidr.String()))
 	}
 	for _, cidr := range n.Report.ServiceCIDRs {
@@ -205,6 +210,9 @@ func (c *Cluster) wireGuard(holders []*Node, endpoints []api.Endpoint, o Offer) 
 func (c *Cluster) cautions(spec api.PeerSpec, holders []*Node, o Offer) (warnings []string) {
 	if o.Gateways == nil {
 		warnings = append(warnings, "every node holds the link, so export again whenever one joins; --gateway-selector spares you that")
+		if c.Primary.Unread != nil {
+			warnings = append(warnings, fmt.Sprintf("the export takes each node's pods to be in its spec.podCIDRs, which is wrong under Cilium's own IPAM; to check, it would have to %v", c.Primary.Unread))
+		}
 	}
 	if down := names(slices.DeleteFunc(slices.Clone(holders), func(n *Node) bool { return !n.Down })); len(down) > 0 {
 		warnings = append(warnings, fmt.Sprintf("the kubelet is silent on %s", list(down)))

@@ -22,6 +22,8 @@ type Source struct {
 	Namespace string
 	// Keys asks for the WireGuard keys even if no Peer uses any.
 	Keys bool
+	// Primary and Policies ask for those parts of the snapshot.
+	Primary, Policies bool
 }
 
 // Read takes a snapshot. It only lists, and keeps no private key.
@@ -56,6 +58,12 @@ func Read(ctx context.Context, s Source) (*Cluster, error) {
 	if s.Keys || slices.ContainsFunc(c.Peers, func(p api.Peer) bool { return p.Spec.WireGuard != nil }) {
 		c.readKeys(k)
 	}
+	if s.Primary && c.isChained() {
+		c.readPrimary(k)
+	}
+	if s.Policies {
+		c.readPolicies(k)
+	}
 	return c, nil
 }
 
@@ -63,8 +71,8 @@ type condition struct{ Type, Status string }
 
 type nodeObject struct {
 	Metadata struct {
-		Name   string
-		Labels map[string]string
+		Name                string
+		Labels, Annotations map[string]string
 	}
 	Spec struct {
 		PodCIDRs   []string
@@ -83,6 +91,10 @@ func (o nodeObject) node() *Node {
 		Down:          slices.Contains(o.Status.Conditions, condition{"Ready", "Unknown"}),
 		Uninitialized: slices.Contains(o.Spec.Taints, struct{ Key string }{"node.cloudprovider.kubernetes.io/uninitialized"}),
 	}
+	annotations := o.Metadata.Annotations
+	n.CalicoVXLAN = annotations["projectcalico.org/IPv4VXLANTunnelAddr"]+annotations["projectcalico.org/IPv6VXLANTunnelAddr"] != ""
+	n.Calico = n.CalicoVXLAN || annotations["projectcalico.org/IPv4Address"]+annotations["projectcalico.org/IPv6Address"] != ""
+	n.K3sArgs = annotations["k3s.io/node-args"]
 	for _, text := range o.Spec.PodCIDRs {
 		if cidr, err := netip.ParsePrefix(text); err == nil {
 			n.PodCIDRs = append(n.PodCIDRs, cidr.Masked())

@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Policies is what bears on whether NetworkPolicies are enforced.
+type Policies struct {
+	// Names has each NetworkPolicy as NAMESPACE/NAME.
+	Names []string
+	// Daemons are the containers of all DaemonSets. They are read only if there is a policy.
+	Daemons []Container
+	// CiliumOff says that cilium-config turns enforcement off.
+	CiliumOff bool
+	// Unread says why some of this is missing.
+	Unread error
+}
+
+// Container is one of a pod's.
+type Container struct {
+	Name, Image   string
+	Command, Args []string
+}
+
+// is reports whether the container, or its image without registry and tag, has one of the names.
+func (c Container) is(names ...string) bool {
+	image, _, _ := strings.Cut(c.Image, "@")
+	image, _, _ = strings.Cut(path.Base(image), ":")
+	return slices.Contains(names, c.Name) || slices.Contains(names, image)
+}
+
+func (c Container) hasFlag(flag string) bool {
+	return slices.Contains(c.Args, flag) || slices.Contains(c.Command, flag)
+}
+
+// enforces knows the policy engines. Those that are part of a CNI police only its own pods.
+func (c *Cluster) enforces(d Container) bool {
+	switch {
+	case d.is("kube-router"):
+		return !d.hasFlag("--run-firewall=false")
+	case d.is("kube-network-policies"):
+		return true
+	case c.Installed && !c.isChained():
+		return false
+	case d.is("cilium-agent", "cilium"):
+		return !c.Policies.CiliumOff
+	case d.is("aws-eks-nodeagent"):
+		return d.hasFlag("--enable-network-policy=true")
+	}
+	return d.is("calico-node", "antrea-agent", "azure-npm", "kindnetd", "kube-ovn", "ovnkube-node", "ovnkube-controller", "weave-npc")
+}
+
+// k3sEnforces reports whether k3s runs the kube-router controller that it embeds.
+func (c *Cluster) k3sEnforces() bool {
+	return slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.K3sArgs != "" }) &&
+		!slices.ContainsFunc(c.Nodes, func(n *Node) bool {
+			args := strings.NewReplacer(`"--disable-network-policy","false"`, "", "--disable-network-policy=false", "").Replace(n.K3sArgs)
+			return strings.Contains(args, "--disable-network-policy")
+		})
+}
+
+func (c *Cluster) networkPolicies() []Finding {
+	switch p := c.Policies; {
+	case c.k3sEnforces():
+		return nil
+	case p.Unread != nil:
+		return []Finding{about("probe-failed", Note, nil, "doctor cannot tell whether NetworkPolicies are enforced, as it could not %v", p.Unread).
+			fix("run it with the right to list NetworkPolicies and DaemonSets in all namespaces")}
+	case len(p.Names) == 0 || slices.ContainsFunc(p.Daemons, c.enforces):
+		return nil
+	}
+	return []Finding{about("policy-unenforced", Warning, nil,
+		"the cluster has NetworkPolicies (%s), but no program that doctor knows enforces them, and Causeway does not: pods and peers get through", list(c.Policies.Names)).
+		fix("run kube-router as a DaemonSet with --run-firewall=true --run-router=false --run-service-proxy=false --enable-cni=false, as docs/network-policy.md shows")}
+}
