@@ -132,6 +132,18 @@ test-kube: check-manifest build test-tools image
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
 		CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -p 1 -tags kube $(KUBE_TESTS)
 
+KUBE_ROUTER_VERSION := v2.1.0
+KUBE_ROUTER := $(TOOLS)/kube-router-$(KUBE_ROUTER_VERSION)/kube-router
+
+$(KUBE_ROUTER):
+	GOBIN=$(@D) go install github.com/cloudnativelabs/kube-router/v2/cmd/kube-router@$(KUBE_ROUTER_VERSION)
+
+.PHONY: test-policy
+test-policy: build test-tools $(KUBE_ROUTER)
+	scripts/install-packages iproute2 ipset iptables nftables
+	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
+		CAUSEWAY_KUBE_ROUTER=$(KUBE_ROUTER) $(GOTEST) -tags policy ./policy
+
 # The race detector needs cgo. It is the agent that must have it, not the tests that drive the agent.
 .PHONY: test-race
 test-race: build test-tools
