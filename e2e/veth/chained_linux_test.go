@@ -18,9 +18,9 @@ func TestPortmapFollows(t *testing.T) {
 	for _, f := range families {
 		s.server.Expect("tcp", at(f.node, 8080), "pod", f.server)
 	}
-	pod.Expect("tcp", at(ipv4.node, 8080), "pod", ipv4.node)
+	pod.Expect("tcp", at(ipv4.node, 8080), "pod", ipv4.gateway)
 	pod.Expect("tcp", at(ipv6.node, 8080), "pod", ipv6.gateway)
-	s.node.Expect("tcp", "127.0.0.1:8080", "pod", ipv4.node)
+	s.node.Expect("tcp", "127.0.0.1:8080", "pod", ipv4.gateway)
 	n.MustDel(pod, ports)
 	s.expectCounts(0, 0)
 }

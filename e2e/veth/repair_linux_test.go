@@ -58,7 +58,7 @@ func TestApplyReconnectsRunningPods(t *testing.T) {
 	for name, tc := range map[string]struct{ ipam, damage, want string }{
 		"routes flushed":           {"", flushRoutes, noRoute},
 		"IPv6 off and on":          {"", toggleIPv6, "lacks the address fe80::1"},
-		"gateway device deleted":   {"", "ip link del $2", noRoute},
+		"gateway device deleted":   {"", "ip link del $2", "the gateway device"},
 		"runtime files lost":       {"", loseRuntimeFiles + flushRoutes + toggleIPv6, noRoute},
 		"under host-local":         {"host-local", loseRuntimeFiles + flushRoutes + toggleIPv6 + "ip link del $2", noRoute},
 		"from an earlier version":  {"", dropAliases + loseRuntimeFiles + flushRoutes + toggleIPv6, noRoute},

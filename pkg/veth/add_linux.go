@@ -103,12 +103,19 @@ func (c *call) add() (*types100.Result, error) {
 	}
 	result := cmp.Or(c.previous, &types100.Result{CNIVersion: types100.ImplementedSpecVersion})
 	a.report(result, describe(c.pair.hostEnd, ""), describe(c.pair.podEnd, c.args.Netns))
-	for _, dns := range []types.DNS{leased.DNS, c.dns} {
-		if !dns.IsEmpty() {
-			result.DNS = dns
-		}
+	if !leased.DNS.IsEmpty() {
+		result.DNS = leased.DNS
+	}
+	if isGiven(c.dns) {
+		result.DNS = c.dns
 	}
 	return result, nil
+}
+
+// isGiven reports whether the config replaces IPAM's DNS settings. As with ptp, an
+// empty list does.
+func isGiven(dns types.DNS) bool {
+	return dns.Nameservers != nil || dns.Search != nil || dns.Options != nil || dns.Domain != ""
 }
 
 func (c *call) plan(leased *types100.Result) (*attachment, error) {

@@ -2,7 +2,7 @@
 // routed veth pair.
 //
 //	pod                         node
-//	eth0 10.0.0.2/24 ---------- cwv...  route 10.0.0.2/32; no IPv4 address
+//	eth0 10.0.0.2/24 ---------- cwv...  10.0.0.1/32, route 10.0.0.2/32
 //	all routes via 10.0.0.1     cwg...  10.0.0.1/32, one device for the network
 //
 // The host end's name follows from the network, the container and the interface,

@@ -25,11 +25,15 @@ type firewall struct {
 	table   nft.Table
 	accepts []forward.Rule
 	nat     map[bool]iptables.Chain // by whether it is for IPv6
+
+	// needsNFT is false if the table only checks IPv4 sources. A kernel without
+	// nftables then makes do with rp_filter.
+	needsNFT bool
 }
 
 func planFirewall(n network, state nodeState) firewall {
 	f := firewall{source: state, owner: n.owner(), table: nft.Table{Family: nft.Inet, Name: n.owner()}, nat: map[bool]iptables.Chain{}}
-	var masquerade []nft.Rule
+	var checks, masquerade []nft.Rule
 	for _, ipv6 := range []bool{false, true} {
 		chain := iptables.Chain{Hook: iptables.Postrouting, Owner: f.owner}
 		if sources, exempt := state.masqueraded(ipv6); len(sources) > 0 {
@@ -41,15 +45,15 @@ func planFirewall(n network, state nodeState) firewall {
 			case backendIPTables:
 				chain.Rules = iptablesMasquerade(sources, exempt)
 			}
-			if ipv6 { // IPv4 has rp_filter for this
-				f.table.Chains = append(f.table.Chains, nft.Chain{
-					Name:  "sources",
-					Base:  nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: rawPriority},
-					Rules: []nft.Rule{{nft.IPv(true), nft.InDevice(hostEndPrefix + "*"), nft.NoRouteBack(), nft.Drop()}},
-				})
-			}
+			checks = append(checks, nft.Rule{nft.IPv(ipv6), nft.InDevice(hostEndPrefix + "*"), nft.NoRouteBack(), nft.Drop()})
+			f.needsNFT = f.needsNFT || ipv6 || masquerade != nil
 		}
 		f.nat[ipv6] = chain
+	}
+	if checks != nil {
+		f.table.Chains = append(f.table.Chains, nft.Chain{
+			Name: "sources", Base: nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: rawPriority}, Rules: checks,
+		})
 	}
 	if masquerade != nil {
 		f.table.Chains = append(f.table.Chains, nft.Chain{
@@ -135,7 +139,7 @@ func (f firewall) inPlace(memo string) bool {
 func (f firewall) tableInPlace(memo string) bool {
 	generation, err := nft.Generation()
 	if err != nil {
-		return false
+		return !f.matters(err)
 	}
 	plan, _ := json.Marshal(f.source)
 	now := fmt.Sprintln(generation, buildinfo.Version, string(plan))
@@ -178,9 +182,9 @@ func (f firewall) apply() error {
 }
 
 // matters reports whether err is a failure. A kernel without nftables is none if the
-// plan has no nftables rules.
+// plan can do without.
 func (f firewall) matters(err error) bool {
-	return err != nil && (len(f.table.Chains) > 0 || !nft.Unsupported(err))
+	return err != nil && (f.needsNFT || !nft.Unsupported(err))
 }
 
 func (f firewall) diff() ([]string, error) {

@@ -199,11 +199,16 @@ func (n *node) diffRouting(state nodeState) []string {
 	off := &drift.Reconciler{DryRun: true}
 	_ = n.forward(off, state) // a setting that cannot be read is not known to be off
 	var drift []string
-	if device, _ := n.LinkNow(n.gatewayDevice()); device == nil || !isUp(device) {
+	device, _ := n.LinkNow(n.gatewayDevice())
+	if device == nil || !isUp(device) {
 		drift = append(drift, fmt.Sprintf("the gateway device %s is missing or down", n.gatewayDevice()))
 	}
 	for _, gateway := range state.gateways() {
-		if !n.holds(gateway, 0) {
+		index := 0
+		if device != nil && gateway.Is4() { // the host ends have it too, but only while their pods run
+			index = device.Attrs().Index
+		}
+		if !n.holds(gateway, index) {
 			drift = append(drift, fmt.Sprintf("the node does not hold the gateway address %s", gateway))
 		}
 	}

@@ -243,7 +243,8 @@ func (p *pair) diff(a *attachment) ([]string, error) {
 	expect(readSetting("ipv4/conf/"+a.hostEnd+"/rp_filter") != "0" || readSetting("ipv4/conf/all/rp_filter") != "0",
 		"rp_filter is off on %s, so the pod can send from any address", a.hostEnd)
 	for _, addr := range a.hostAddresses() {
-		expect(p.node.holds(addr.Addr(), p.hostEnd.Attrs().Index), "%s lacks the address %s", a.hostEnd, addr)
+		// The link works without its IPv4 gateway, which earlier versions did not add.
+		expect(addr.Addr().Is4() || p.node.holds(addr.Addr(), p.hostEnd.Attrs().Index), "%s lacks the address %s", a.hostEnd, addr)
 	}
 	addrs, err := p.pod.addresses(p.podEnd)
 	if err != nil {

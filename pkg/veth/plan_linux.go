@@ -142,16 +142,17 @@ func (a *attachment) segments() []segment {
 
 func (a *attachment) hasIPv6() bool { return slices.ContainsFunc(a.addrs(), netip.Addr.Is6) }
 
-// hostAddresses returns the host end's addresses. IPv6 answers a neighbour
-// solicitation only for an address of the device that received it, so its
-// gateways are repeated here.
+// hostAddresses returns the host end's addresses, which repeat the gateways. IPv6
+// answers a neighbour solicitation only for an address of the device that received
+// it. Masquerade towards the pod takes the device's address, or else the node's
+// first, which may be a floating one on lo.
 func (a *attachment) hostAddresses() []netip.Prefix {
-	if !a.hasIPv6() {
-		return nil
+	var addrs []netip.Prefix
+	if a.hasIPv6() {
+		addrs = append(addrs, netip.PrefixFrom(linkLocal6, 64))
 	}
-	addrs := []netip.Prefix{netip.PrefixFrom(linkLocal6, 64)}
 	for _, own := range a.addresses {
-		if own.Is6() && own.Gateway != linkLocal6 {
+		if own.Gateway != linkLocal6 {
 			addrs = append(addrs, prefix.Single(own.Gateway))
 		}
 	}
@@ -161,11 +162,11 @@ func (a *attachment) hostAddresses() []netip.Prefix {
 // hostSettings returns the host end's sysctls.
 func (a *attachment) hostSettings() []rtnl.Value {
 	settings := []rtnl.Value{
-		// On a device with no address, loose rp_filter acts as strict. So a pod cannot spoof its
-		// source, whatever the node's "all" setting is.
+		// The kernel takes the higher of this and "all". Where that is loose, the chain
+		// "sources" still keeps a pod from spoofing its source.
 		rtnl.RPFilter.To(1),
-		// Answer for the gateway, which is on another device. The kernel takes
-		// the higher of this and "all", which kube-proxy may set to 1.
+		// Answer for the gateway even while only the gateway device has it. The kernel
+		// takes the higher of this and "all", which kube-proxy may set to 1.
 		rtnl.ARPIgnore.To(3),
 		rtnl.Forwarding.To(1),
 	}

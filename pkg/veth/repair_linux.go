@@ -138,15 +138,12 @@ func (p *podPass) syncLink(pod *runningPod) error {
 // syncAddresses also keeps the route that comes with the link-local address. Without
 // it, the check of IPv6 sources drops the pod's neighbour solicitations.
 func (p *podPass) syncAddresses(pod *runningPod) error {
-	if !pod.hasIPv6() {
-		return nil
-	}
 	have, err := p.AddrsOf(pod.link)
 	if err != nil {
 		return err
 	}
 	index := pod.link.Attrs().Index
-	if !p.linkLocal[index] && slices.ContainsFunc(have, func(a rtnl.Addr) bool { return a.Addr() == linkLocal6 }) {
+	if pod.hasIPv6() && !p.linkLocal[index] && slices.ContainsFunc(have, func(a rtnl.Addr) bool { return a.Addr() == linkLocal6 }) {
 		const kernelMetric = 256
 		route := &netlink.Route{LinkIndex: index, Dst: netipx.PrefixIPNet(linkLocalSubnet), Protocol: unix.RTPROT_KERNEL, Priority: kernelMetric}
 		if err := p.rec.Repair(func() error { return p.RouteAppend(route) }, "route %s dev %s is missing", linkLocalSubnet, pod.hostEnd); err != nil {

@@ -22,6 +22,7 @@ var (
 	featureWireGuard = feature{option: "WIREGUARD", module: "wireguard"}
 	featureTUN       = feature{option: "TUN", module: "tun"}
 	featureMasq      = feature{option: "NFT_MASQ", module: "nft_masq"}
+	featureFIB       = feature{option: "NFT_FIB_INET", module: "nft_fib_inet"}
 
 	// Every nftables table that we create needs these.
 	featuresNAT = []feature{
@@ -33,7 +34,7 @@ var (
 		{option: "NF_CT_NETLINK", module: "nf_conntrack_netlink"},
 		{option: "NFT_CT", module: "nft_ct"},
 		{option: "NFT_NAT", module: "nft_nat"},
-		{option: "NFT_FIB_INET", module: "nft_fib_inet"},
+		featureFIB,
 		{option: "NFT_REJECT_INET", module: "nft_reject_inet"},
 		{option: "IP_MULTIPLE_TABLES", dependent: "vrf"},
 	}
@@ -93,7 +94,7 @@ func featuresOf(p conflist.Plugin) []feature {
 			IPMasqBackend string
 		}
 		if json.Unmarshal(p.Config, &config) == nil && config.IPMasq && config.IPMasqBackend != "iptables" {
-			return slices.Concat([]feature{featureVeth, featureMasq}, featuresNAT)
+			return slices.Concat([]feature{featureVeth, featureMasq, featureFIB}, featuresNAT)
 		}
 		return []feature{featureVeth}
 	case remap.PluginType:
