@@ -89,6 +89,7 @@ func (r *Runtime) servesCRI() bool {
 
 // chooseAmongRivals looks for other runtimes with as good a claim as the first and other
 // directories. It then takes the first that has a network's config, and says that it is unsure.
+// A stopped runtime is never taken, but casts doubt if only it has a network's config.
 func (d Discovery) chooseAmongRivals(first *Runtime, place installation, later []installation) *Runtime {
 	directories := func(r *Runtime) (conf, bin string) {
 		given := *r
@@ -97,27 +98,33 @@ func (d Discovery) chooseAmongRivals(first *Runtime, place installation, later [
 	}
 	conf, bin := directories(first)
 	rivals, configs := []*Runtime{first}, []string{place.config}
+	var stopped []string
+	hasNetwork := func(r *Runtime) bool {
+		dir, _ := directories(r)
+		files, _ := ReadDir(dir)
+		return len(files) > 0
+	}
 	for _, other := range later {
-		if other.running != place.running || place.distribution != "" && other.distribution == "" {
+		if place.distribution != "" && other.distribution == "" || other.running != place.running && hasNetwork(first) {
 			continue
 		}
 		r, err := d.read(other)
 		if err != nil || !r.servesCRI() {
 			continue
 		}
-		if otherConf, otherBin := directories(r); otherConf != conf || otherBin != bin {
+		switch otherConf, otherBin := directories(r); {
+		case otherConf == conf && otherBin == bin:
+		case other.running == place.running:
 			r.Found = true
 			rivals, configs = append(rivals, r), append(configs, other.config)
+		case hasNetwork(r) && !slices.Contains(configs, other.config): // a running one is in its usual place too
+			stopped = append(stopped, other.config)
 		}
 	}
-	if len(rivals) == 1 {
+	if configs = append(configs, stopped...); len(configs) == 1 {
 		return first
 	}
-	i := max(0, slices.IndexFunc(rivals, func(r *Runtime) bool {
-		dir, _ := directories(r)
-		files, _ := ReadDir(dir)
-		return len(files) > 0
-	}))
+	i := max(0, slices.IndexFunc(rivals, hasNetwork))
 	rivals[i].problem("runtime-ambiguous", false, configs[i], "name the kubelet's with --containerd-config or --crio-config",
 		"the node has several runtimes with different CNI directories (%s), and this one may not be the cluster's", strings.Join(configs, ", "))
 	return rivals[i]

@@ -38,7 +38,21 @@ func TestOfSeveralRuntimesTheOneWithANetworkIsTakenWithAWarning(t *testing.T) {
 		"containerd [{/c 1 }] [/opt/cni/bin] runtime-ambiguous": {kind: Containerd, config: root + "/real", running: true},
 		"containerd [{/etc/cni/net.d 1 }] [/opt/cni/bin]":       {kind: Containerd, config: root + "/twin", running: true},
 	} {
-		r, err := Discovery{Root: root}.choose([]installation{idle, other, {kind: Containerd, config: root + "/real"}})
+		r, err := Discovery{Root: root}.choose([]installation{idle, other, {kind: Containerd, config: other.config}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := describeRuntime(root, r); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAStoppedRuntimeCastsDoubtIfOnlyItHasANetwork(t *testing.T) {
+	const taken = "containerd [{/etc/cni/net.d 1 }] [/opt/cni/bin]"
+	for file, want := range map[string]string{"none": taken + " runtime-ambiguous", "etc/cni/net.d/10-b.conflist": taken} {
+		root := tree(t, map[string]string{"idle": "", "real": "version = 2\n[V2.cni]\nconf_dir = '/c'", "c/10-a.conflist": "{}", file: "{}"})
+		r, err := Discovery{Root: root}.choose([]installation{{kind: Containerd, config: root + "/idle", running: true}, {kind: Containerd, config: root + "/real"}})
 		if err != nil {
 			t.Fatal(err)
 		}

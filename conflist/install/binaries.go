@@ -104,8 +104,8 @@ func executable(path string) bool {
 }
 
 // releaseDirectory matches a path through a directory that is named for one release: by a
-// digest in k3s and Nix, by a version in RKE2, and by a revision in a snap.
-var releaseDirectory = regexp.MustCompile(`/(data/[0-9a-f]{8,}|data/v\d+\.\d+\.\d+[^/]*|nix/store/[^/]+|snap/[^/]+/x?\d+)/`)
+// digest in k3s and Nix, by a version in RKE2 and others, and by a revision in a snap.
+var releaseDirectory = regexp.MustCompile(`/(data/[0-9a-f]{8,}|([^/]+-)?v?\d+\.\d+\.\d+[^/]*|nix/store/[^/]+|snap/[^/]+/x?\d+)/`)
 
 func (p *plan) warnOfReleaseDirectory() {
 	resolved, err := filepath.EvalSymlinks(p.bin.path)

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/containernetworking/cni/pkg/utils"
+
+	"github.com/causeway-cni/causeway/internal/cni/plugintype"
 )
 
 // ErrNoPrimary means that Chain found no usable file to follow. Its installer
@@ -36,7 +38,7 @@ func (p *plan) chainedList(o Options, found *contents) (*list, error) {
 
 	l := *f.list
 	l.plugins = slices.DeleteFunc(slices.Clone(l.plugins), func(p plugin) bool {
-		return p.Type == remapType || p.Type == egressType || isServiceMesh(p.Type) // a mesh comes back as a guest
+		return p.Type == remapType || p.Type == egressType || plugintype.IsServiceMesh(p.Type) // a mesh comes back as a guest
 	})
 	at := len(l.plugins)
 	for at > 1 && slices.Contains([]string{"portmap", "bandwidth"}, l.plugins[at-1].Type) {

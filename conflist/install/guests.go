@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/cni/plugintype"
 )
 
 // guests returns the plugins that other installers have appended to our conflist, or
@@ -15,7 +16,7 @@ func (p *plan) guests(l *list, found *contents, present func(pluginType string) 
 		for _, g := range current.list.plugins {
 			switch {
 			case l.has(g.Type):
-			case isServiceMesh(g.Type) || !slices.Contains(p.conf.last.Plugins, g.Type):
+			case plugintype.IsServiceMesh(g.Type) || !slices.Contains(p.conf.last.Plugins, g.Type):
 				guests = append(guests, g)
 			case p.primary != nil && p.conf.last.Primary != nil && !slices.Contains(ownPlugins, g.Type):
 				p.warnf("the plugin %s leaves our chain, since %s does not have it", g.Type, p.primary.name)
@@ -25,7 +26,7 @@ func (p *plan) guests(l *list, found *contents, present func(pluginType string) 
 	if p.primary != nil {
 		for _, g := range p.primary.list.plugins {
 			switch i := slices.IndexFunc(guests, func(other plugin) bool { return other.Type == g.Type }); {
-			case !isServiceMesh(g.Type):
+			case !plugintype.IsServiceMesh(g.Type):
 			case i < 0:
 				guests = append(guests, g)
 			case current != nil && p.primary.written.After(current.written):
@@ -36,7 +37,7 @@ func (p *plan) guests(l *list, found *contents, present func(pluginType string) 
 	return slices.DeleteFunc(guests, func(g plugin) bool {
 		// A mesh that leaves takes itself out of one file only.
 		inBoth := p.primary != nil && p.primary.list.has(g.Type) && (current == nil || current.list.has(g.Type))
-		gone := isServiceMesh(g.Type) && !present(g.Type) && !inBoth
+		gone := plugintype.IsServiceMesh(g.Type) && !present(g.Type) && !inBoth
 		if gone {
 			p.warnf("the plugin %s is left out of our chain, since its binary is not in %s: install that mesh again, or take it out of the primary's file", g.Type, p.bin.path)
 		}
@@ -56,7 +57,7 @@ func (p *plan) takeGuestCopies(rt conflist.Runtime, found *contents) {
 			return false
 		}
 		guest := f.list.plugins[len(f.list.plugins)-1].Type
-		isCopy := isServiceMesh(guest) || f.list.name == current.list.name && !current.list.has(guest) && !makesNoInterface(guest) && guest != vethType
+		isCopy := plugintype.IsServiceMesh(guest) || f.list.name == current.list.name && !current.list.has(guest) && !plugintype.MakesNoInterface(guest) && guest != vethType
 		if isCopy {
 			found.guestCopies = append(found.guestCopies, f)
 		}

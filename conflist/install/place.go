@@ -106,6 +106,7 @@ func (p *plan) place(o Options, found *contents, l *list, bins programs) error {
 	p.warnOfNeighbours(o, arranged, l)
 	p.warnOfGuestCopies(found, l)
 	p.warnOfCilium(found)
+	p.warnOfPlainBridge()
 	return nil
 }
 

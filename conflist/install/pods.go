@@ -52,6 +52,10 @@ func (p *plan) warnOfPods(o Options, next *list) {
 		p.warnf("running pods belong to the chain being replaced (%s): recreate them so that every plugin of the new chain sees them", some(pods))
 	}
 	if next.has(vethType) && len(runningPods(func(l *list) bool { return !l.has(vethType) && !l.isMultus() })) > 0 {
-		p.warnf("another CNI's pods may not reach new ones until you recreate them: to keep that CNI, install with --chain instead")
+		p.warnOfCutOffPods()
 	}
+}
+
+func (p *plan) warnOfCutOffPods() {
+	p.warnings = union(p.warnings, []string{"another CNI's pods may not reach new ones until you recreate them: to keep that CNI, install with --chain instead"})
 }

@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"net/netip"
+	"os"
 
 	"github.com/containernetworking/cni/libcni"
 
@@ -20,13 +21,15 @@ func podAddresses() (map[netip.Addr]lease.Claim, error) {
 		return nil, err
 	}
 	defer conn.Close()
+	// Only root can enter pods. Another user cannot write the runtime's directories either,
+	// but may install into some of their own.
 	pods, err := primarycni.Pods(conn)
-	if err != nil {
+	if err != nil && os.Geteuid() == 0 {
 		return nil, err
 	}
 	claims := map[netip.Addr]lease.Claim{}
 	for _, pod := range pods {
-		owner := lease.Owner{ContainerID: "behind-" + pod.HostEnd.Attrs().Name, IfName: pod.IfName}
+		owner := lease.Owner{ContainerID: uncachedPrefix + pod.HostEnd.Attrs().Name, IfName: pod.IfName}
 		for _, addr := range pod.Addrs {
 			claims[addr.Addr()] = lease.Claim{Owner: owner, Netns: pod.NetNS}
 		}

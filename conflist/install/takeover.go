@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/pkg/flannel"
@@ -48,6 +49,9 @@ func OtherCNI(rt conflist.Runtime) (string, error) {
 	return "", nil
 }
 
+// uncachedPrefix and its host end's name stand in for the ID of a pod that only the kernel knows.
+const uncachedPrefix = "behind-"
+
 // holdAddresses leases to running pods the addresses that they have in our subnets,
 // whichever IPAM plugin gave them out. Such a lease ends with its pod, as any other.
 func (p *plan) holdAddresses(o Options) error {
@@ -70,6 +74,12 @@ func (p *plan) holdAddresses(o Options) error {
 	})
 	if len(claims) == 0 {
 		return nil
+	}
+	for _, claim := range claims {
+		// The runtime's cache may not know these pods. Ours have host ends named cwv.
+		if hostEnd, uncached := strings.CutPrefix(claim.ContainerID, uncachedPrefix); uncached && !o.Chain && len(subnets) > 0 && !strings.HasPrefix(hostEnd, "cwv") {
+			p.warnOfCutOffPods()
+		}
 	}
 	store, err := lease.Open(p.leases)
 	if err != nil {

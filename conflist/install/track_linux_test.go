@@ -161,7 +161,7 @@ func TestFirstInstallBesideCiliumWarnsAndUninstallTakesItsBackupAway(t *testing.
 }
 
 func TestWarnsOfAPluginDirectoryOfOneRelease(t *testing.T) {
-	for dir, want := range map[string]bool{"data/0123abcd4567/bin": true, "data/v1.31.2-rke2r1-0a1b/bin": true, "data/cni": false} {
+	for dir, want := range map[string]bool{"data/0123abcd4567/bin": true, "data/v1.31.2-rke2r1-0a1b/bin": true, "distro-1.31.2/bin": true, "data/cni": false} {
 		n := newNode(t, 1, nil)
 		n.must(os.MkdirAll(n.path(dir), 0o755))
 		n.must(os.Symlink(dir, n.path("current")))

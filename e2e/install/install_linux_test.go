@@ -157,3 +157,33 @@ func TestCommandRemovesTheCopyOfAPrimaryThatHasGone(t *testing.T) {
 		t.Errorf("status %d, and %q is left: %s", status, left, out)
 	}
 }
+
+func TestInstallWarnsOfPodsThatItCutsOff(t *testing.T) {
+	const warning = "may not reach new ones"
+	for name, cached := range map[string]bool{"in the runtime's cache": true, "known only to the kernel": false} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t)
+			former := n.primary(`{"type": "host-local", "subnet": "10.50.1.0/24"}`)
+			former.Pod("old")
+			if !cached {
+				former.Forget()
+			}
+			out, status := n.Try("causeway", "install", "--subnet", "10.50.1.0/24", "--conf-dir", confDir, "--bin-dir", "/opt/cni/bin")
+			if status != 0 || strings.Count(out, warning) != 1 {
+				t.Errorf("status %d, want %q once:\n%s", status, warning, out)
+			}
+		})
+	}
+}
+
+func TestInstallWarnsOfABridgeThatIsNoGateway(t *testing.T) {
+	n := newNode(t)
+	n.primary(`{"type": "host-local", "subnet": "10.50.1.0/24"}`)
+	for _, warns := range []bool{false, true} {
+		out, status := n.Try("causeway", "install", "--chain", "--local-cidr", "10.50.0.0/16", "--conf-dir", confDir, "--bin-dir", "/opt/cni/bin")
+		if status != 0 || strings.Contains(out, "bypass the node") != warns {
+			t.Errorf("status %d, want a warning: %t:\n%s", status, warns, out)
+		}
+		n.Run("sed", "-i", "s/true/false/", confDir+"/10-main.conflist")
+	}
+}
