@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -47,9 +48,11 @@ func peerAddCommand() *cobra.Command {
 			if a.local == nil {
 				return usagef("this cluster's CIDRs are unknown: give --local-cidr, or the conflist with --config")
 			}
+			advice := a.choosePort()
 			if err := a.edit(a.add); err != nil {
 				return err
 			}
+			fmt.Fprint(cmd.ErrOrStderr(), advice)
 			return a.out.print(cmd, a.spec, func(w io.Writer) {
 				for _, n := range a.spec.Networks {
 					fmt.Fprintf(w, "%s of %s is %s here.\n", n.Remote, a.spec.Name, n.Mapped)
@@ -63,7 +66,7 @@ func peerAddCommand() *cobra.Command {
 	f.StringSliceVar(&a.localCIDRs, "local-cidr", nil, "this cluster's CIDRs (default: the network's localCIDRs)")
 	f.StringSliceVar(&a.remotes, "remote", nil, "a CIDR of the peer, or CIDR=MAPPED to choose the mapping; repeatable")
 	f.StringArrayVar(&a.endpoints, "endpoint", nil, "a node of the peer, as ADDRESS or ADDRESS=SUBNET,SUBNET; repeatable")
-	f.IntVar(&a.port, "port", 0, "the endpoints' UDP port (default 4789 for VXLAN, 51820 for WireGuard)")
+	f.IntVar(&a.port, "port", 0, "the endpoints' UDP port (default 4789 for VXLAN, or another if this node cannot use that; 51820 for WireGuard)")
 	f.IntVar(&a.vxlan.VNI, "vni", 0, "VXLAN: the VNI")
 	f.StringVar(&a.wireGuard.PrivateKeyFile, "private-key-file", "", "WireGuard: the file with this node's private key")
 	f.StringArrayVar(&a.publicKeys, "public-key", nil, "WireGuard: an endpoint's public key, in the order of --endpoint; further ones dial in")
@@ -108,6 +111,29 @@ func (a *peerAdd) setLink(cmd *cobra.Command) error {
 		return usagef("give the flags of one link: --vni for VXLAN, --private-key-file for WireGuard, or --dev or --via for a route")
 	}
 	return nil
+}
+
+// choosePort gives a VXLAN link with no port one that works here, and returns what the
+// user must know about the link's port.
+func (a *peerAdd) choosePort() (advice string) {
+	if a.spec.VXLAN == nil || a.port < 0 || a.port > math.MaxUint16 { // Parse reports a bad port
+		return ""
+	}
+	var endpoints []netip.Addr
+	for _, e := range a.vxlan.Endpoints {
+		if addr, err := prefix.ParseAddr(e.Address); err == nil { // Parse reports the others
+			endpoints = append(endpoints, addr)
+		}
+	}
+	port, why := chooseVXLANPort(uint16(a.port), endpoints)
+	switch {
+	case port != 0:
+		a.vxlan.Port = int(port)
+		return fmt.Sprintf("The link uses UDP port %d, because %s.\nGive --port %[1]d on the side of %[3]s too, and open that port between you.\n", port, printable(why), printable(a.spec.Name))
+	case why != "":
+		return fmt.Sprintf("The link may not work yet, because %s.\nAfter causeway apply, causeway doctor tells, and gives the fix.\n", printable(why))
+	}
+	return ""
 }
 
 func (a *peerAdd) add(specs []peer.Spec) ([]peer.Spec, error) {

@@ -32,6 +32,7 @@ func checkState(n *node, network *conflist.Network) []Finding {
 	drift, findings := vethState(network)
 	status, more := remapState(network)
 	drift, findings = append(drift, status.Drift...), append(findings, more...)
+	findings = slices.Concat(findings, n.portFindings(network, status.Peers), firewallFindings(network, status.Peers, len(drift) == 0), networkdFindings())
 	if len(drift) == 0 {
 		return findings
 	}

@@ -1,0 +1,138 @@
+package doctor
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/diagnose/firewall"
+	"github.com/causeway-cni/causeway/pkg/ipam"
+	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/remap"
+)
+
+// flow is traffic that the node's firewall must let through.
+type flow struct {
+	firewall.Packet
+	what     string // the same for all flows that one finding covers
+	severity Severity
+}
+
+// firewallFindings names other programs' rules that drop the network's packets. Routed
+// packets count only once the node is set up, since our own accepts are part of that.
+func firewallFindings(network *conflist.Network, peers []remap.PeerStatus, setUp bool) (findings []Finding) {
+	var flows []flow
+	for _, p := range peers {
+		flows = append(flows, tunnelFlows(p)...)
+	}
+	if setUp {
+		flows = append(flows, routedFlows(network, peers)...)
+	}
+	if len(flows) == 0 {
+		return nil
+	}
+	rules, err := firewall.Read()
+	if err != nil {
+		findings = append(findings, about("firewall-unknown", Note, "", "doctor could not read all of the node's firewall: %v", err).
+			fix("none, if traffic passes; else install that program, and run doctor again"))
+	}
+	type cause struct {
+		what, rule string
+		certain    bool
+	}
+	var causes []cause
+	drops, dropped := map[cause]*firewall.Drop{}, map[cause][]flow{}
+	for _, f := range flows {
+		for _, d := range rules.MayDrop(f.Packet) {
+			if !d.Certain && f.Path == firewall.Forward { // as any network policy is
+				continue
+			}
+			c := cause{f.what, d.String(), d.Certain}
+			if drops[c] == nil {
+				causes, drops[c] = append(causes, c), d
+			}
+			dropped[c] = append(dropped[c], f)
+		}
+	}
+	for _, c := range causes {
+		first := dropped[c][0]
+		detail := fmt.Sprintf("%s, as from %s to %s: %s", c.what, short(first.Src), short(first.Dst), c.rule)
+		if cure := firewallFix(drops[c], dropped[c]); c.certain {
+			findings = append(findings, about("firewall-drops", first.severity, "", "the node's firewall drops %s", detail).fix("%s", cure))
+		} else {
+			findings = append(findings, about("firewall-may-drop", Note, "", "the node's firewall may drop %s", detail).fix("none, if traffic passes; else %s", cure))
+		}
+	}
+	return findings
+}
+
+// tunnelFlows returns the outer packets of a tunnel that this node holds.
+func tunnelFlows(p remap.PeerStatus) (flows []flow) {
+	if p.Device == "" {
+		return nil
+	}
+	port := p.Peer.Port
+	in, out := fmt.Sprintf("UDP port %d from peer %s", port, p.Name), "the tunnel's packets to peer "+p.Name
+	for _, e := range p.Peer.Endpoints {
+		addr := e.Address.Addr()
+		switch {
+		case p.Kind == peer.VXLAN:
+			flows = append(flows, flow{firewall.From(addr, port, firewall.Untracked), in, Error}, flow{firewall.To(addr, port, firewall.Untracked), out, Error})
+		case !addr.IsValid(): // it dials in, from anywhere
+			all := netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+			flows = append(flows, flow{firewall.Packet{Path: firewall.Input, Src: all, Dst: all, In: "*", Protocol: "udp", Port: port, State: firewall.New}, in, Error})
+		case p.Peer.Keepalive > 0 || port == 0: // we dial, so the peer's packets are replies
+			flows = append(flows, flow{firewall.From(addr, port, firewall.Established), in, Error}, flow{firewall.To(addr, e.Address.Port(), firewall.New), out, Error})
+		default: // the link may work for a while after each packet of ours
+			flows = append(flows, flow{firewall.From(addr, port, firewall.New), in, Warning}, flow{firewall.To(addr, e.Address.Port(), firewall.New), out, Warning})
+		}
+	}
+	return flows
+}
+
+// routedFlows returns the packets of pods' connections. Each stands for whole
+// CIDRs, so a network policy for some pods is not taken for a fault.
+func routedFlows(network *conflist.Network, peers []remap.PeerStatus) (flows []flow) {
+	add := func(what string, src, dst netip.Prefix, in, out string, state firewall.State) {
+		if src.Addr().Is4() == dst.Addr().Is4() {
+			flows = append(flows, flow{firewall.Packet{Path: firewall.Forward, Src: src, Dst: dst, In: in, Out: out, Protocol: "tcp", State: state}, what, Error})
+		}
+	}
+	var localCIDRs []netip.Prefix
+	p, _ := network.Plugin(remap.PluginType)
+	if config, err := remap.ParseConfig(p.Config); err == nil {
+		localCIDRs = config.LocalCIDRs
+	}
+	pods := "*"
+	if p, ok := network.Plugin(vethType); ok {
+		pods = "cwv*"
+		layout, _ := ipam.Describe(p.Config) // another IPAM plugin does not tell its subnets
+		for _, s := range layout.Subnets {
+			// With the cluster's CIDR as a source too, the fix admits other nodes' pods.
+			for _, from := range slices.Concat([]netip.Prefix{s.Prefix}, localCIDRs) {
+				if from.Overlaps(s.Prefix) {
+					add("traffic between pods", from, s.Prefix, pods, pods, firewall.New)
+				}
+			}
+		}
+	}
+	for _, p := range peers {
+		for _, n := range p.Networks {
+			if slices.Contains(p.Closed, n.Mapped) {
+				continue
+			}
+			device, _ := firewall.Route(n.Mapped.Addr())
+			for _, local := range localCIDRs {
+				what := "traffic between pods and peer " + p.Name
+				add(what, local, n.Mapped, pods, device, firewall.New)
+				add(what, n.Mapped, local, device, pods, firewall.Established)
+				add(what, local, n.Mapped, pods, device, firewall.Established)
+				if slices.ContainsFunc(p.Peer.Expose, local.Overlaps) {
+					add(what, n.Mapped, local, device, pods, firewall.New)
+				}
+			}
+		}
+	}
+	return flows
+}
