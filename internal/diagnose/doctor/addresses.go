@@ -77,12 +77,37 @@ func (n *node) gateway(network *conflist.Network, p conflist.Plugin, a addressin
 			fix("use an address in the subnet, such as %s, or correct the subnet", usual))
 	}
 	for _, held := range n.host.addresses {
-		if held.Addr == gateway && !a.ownsDevice(network, p, held.device) {
+		switch {
+		case held.Addr != gateway, a.ownsDevice(network, p, held.device):
+		case network.UsesCauseway() && n.isOfFormerNetwork(held.device):
+			findings = append(findings, about("former-network", Note, network.File, "the network that this one replaced still has the gateway %s, and its pods may not reach new ones", gateway).
+				fix("recreate the pods that are older than the install, if there are any"))
+		default:
 			findings = append(findings, about("gateway-is-host", Error, network.File, "the gateway %s is this machine's own address on %s, so the pods' subnet %s collides with that network", gateway, held.device, subnet).
 				fix("give pods a subnet and gateway that are not in use on this machine's networks"))
 		}
 	}
 	return findings
+}
+
+// isOfFormerNetwork reports whether a device is one that a pod network leaves behind:
+// a host end, our own gateway device, or the bridge of a file that is no longer in force.
+func (n *node) isOfFormerNetwork(device string) bool {
+	if device == "cni0" || slices.ContainsFunc([]string{"veth", "cwv", "cwg"}, func(start string) bool { return strings.HasPrefix(device, start) }) {
+		return true
+	}
+	for _, d := range n.dirs {
+		for _, f := range d.Files {
+			if f.Fate != conflist.Shadowed || f.Network == "podman" { // podman goes on using its network
+				continue
+			}
+			var a addressing
+			if p, ok := f.entry.Network.Plugin("bridge"); ok && json.Unmarshal(p.Config, &a) == nil && a.Bridge == device {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // ownsDevice reports whether the plugin itself puts its gateway address on device.

@@ -79,17 +79,18 @@ func (n *node) loadDirectory(dir conflist.ConfDir) (findings []Finding) {
 // either names or embeds. It reports an embedded copy that is out of date.
 func (d Directory) markDelegate(multus File, delegate *conflist.Network) (findings []Finding) {
 	copied := delegate.File == multus.path
-	for i, f := range d.Files {
-		if f.Fate != conflist.Shadowed || f.path != delegate.File && (!copied || f.Network != delegate.Name) {
-			continue
-		}
-		if copied && !slices.EqualFunc(f.entry.Network.Plugins, delegate.Plugins, samePlugin) {
-			findings = append(findings, about("multus-stale", Warning, multus.path, "Multus's copy of network %q differs from %s, and pods get the copy", f.Network, f.Name).
-				fix("restart Multus, which then copies the file again"))
-		}
-		d.Files[i].Fate, d.Files[i].Interface = Delegate, multus.Interface
-		break
+	i := slices.IndexFunc(d.Files, func(f File) bool {
+		return f.Fate == conflist.Shadowed && (f.path == delegate.File || copied && f.Network == delegate.Name)
+	})
+	if i < 0 {
+		return nil
 	}
+	f := &d.Files[i]
+	if copied && !slices.EqualFunc(f.entry.Network.Plugins, delegate.Plugins, samePlugin) {
+		findings = append(findings, about("multus-stale", Warning, multus.path, "Multus's copy of network %q differs from %s, and pods get the copy", f.Network, f.Name).
+			fix("restart Multus, which then copies %s, and recreate the pods", f.Name))
+	}
+	f.Fate, f.Interface = Delegate, multus.Interface
 	return findings
 }
 

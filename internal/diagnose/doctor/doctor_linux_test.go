@@ -39,7 +39,7 @@ func (s scene) examine(t *testing.T) Report {
 	root := t.TempDir()
 	all := files{"config.toml": section, "subnet.env": goodEnv, "n/10-flannel.conflist": flannelList,
 		"crio.conf": "[crio.network]\nnetwork_dir = 'ROOT/n'\nplugin_dirs = ['ROOT/bin']\n"}
-	for _, name := range strings.Fields("loopback flannel bridge host-local portmap nat ptp calico multus causeway-ipam causeway-hns") {
+	for _, name := range strings.Fields("loopback flannel bridge host-local portmap nat ptp calico istio-cni multus causeway-ipam causeway-hns") {
 		all["bin/"+name] = "#!/bin/sh\n" + `echo '{"cniVersion": "1.0.0", "supportedVersions": ["0.3.1", "1.0.0", "1.1.0"]}'`
 	}
 	maps.Copy(all, s.files)
@@ -76,6 +76,10 @@ func multus(keys string) string {
 	return `{"name": "m", "cniVersion": "0.3.1", "type": "multus", ` + keys + `}`
 }
 
+func behindMultus(list string) files {
+	return files{"n/00.conf": multus(`"clusterNetwork": "ROOT/n/10-flannel.conflist"`), "n/10-flannel.conflist": list}
+}
+
 func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 	const all = section + "max_conf_num = 0"
 	hns := `{"name": "w", "cniVersion": "1.0.0", "plugins": [{"type": "causeway-hns", "subnetFile": "ROOT/subnet.env", "peers": []}]}`
@@ -83,44 +87,55 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		scene
 		want, says string
 	}{
-		"healthy":                {scene{held: []string{"cni0 10.244.1.1", "flannel.1 10.244.1.0", "flannel-v6.1 fd00::"}}, "", ""},
-		"healthy on CRI-O":       {scene{runtime: "cri-o", files: files{"bin/loopback": gone}}, "", ""},
-		"nat shadows flannel":    {scene{files: files{"n/0-containerd-nat.json": natConf}}, "error shadowed", "move 0-containerd-nat.json out"},
-		"flannel shadows nat":    {scene{files: files{"n/99-nat.json": natConf}}, "note shadowed", "10-flannel.conflist wins"},
-		"flannel shadows ours":   {scene{files: files{"n/20.conflist": oursList}}, "error shadowed", "causeway install"},
-		"ours shadows flannel":   {scene{files: files{"n/05.conflist": oursList}}, "note shadowed", ""},
-		"two add-ons":            {scene{files: files{"n/20.conf": `{"name": "k", "type": "calico"}`}}, "warning shadowed", "calico"},
-		"two local networks":     {scene{files: files{"n/0.json": natConf, "n/10-flannel.conflist": `{"name": "b", "plugins": [{"type": "bridge"}]}`}}, "warning shadowed", ""},
-		"all attached":           {scene{files: files{"config.toml": all, "n/0.json": natConf}}, "error several-networks", "0.json as eth0 and 10-flannel.conflist as eth1"},
-		"a second loopback":      {scene{files: files{"config.toml": all, "n/99.conf": `{"name": "lo", "cniVersion": "0.3.1", "type": "loopback"}`}}, "", ""},
-		"only a loopback":        {scene{files: edited(flannelList, `"flannel", "subnetFile": "ROOT/subnet.env"`, `"loopback"`)}, "error loopback-first", ""},
-		"empty directory":        {scene{files: only(gone)}, "error no-network", ""},
-		"CRI-O wants a name":     {scene{runtime: "cri-o", files: files{"crio.conf.d/a": "crio.network.cni_default_network = 'x'"}}, "error no-network", `"x"`},
-		"half written":           {scene{files: only(flannelList[:30])}, "error file-partial", "line 1, column 31"},
-		"empty file":             {scene{files: files{"n/0.conf": ""}}, "error file-partial", "loads no network at all"},
-		"broken and not reached": {scene{files: files{"n/z.conf": "{\n,}"}}, "warning file-broken", "line 2, column 1"},
-		"broken on CRI-O":        {scene{runtime: "cri-o", files: files{"n/0.conf": "x"}}, "error file-broken", "does without"},
-		"list as .json":          {scene{files: files{"n/0.json": oursList}}, "error file-extension", "0.conflist"},
-		"plugin as .conflist":    {scene{files: only(natConf)}, "error file-extension", "10-flannel.conf"},
-		"byte-order mark":        {scene{files: only("\ufeff" + flannelList)}, "error file-encoding", "byte-order mark"},
-		"UTF-16 with no mark":    {scene{files: only("{\x00}\x00")}, "error file-encoding", "UTF-16"},
-		"UTF-16":                 {scene{files: only("\xff\xfe{\x00}\x00")}, "error file-encoding", "UTF-16"},
-		"plugins misspelt":       {scene{files: edited(flannelList, "plugins", "Plugins")}, "error file-broken", `did you mean "plugins"`},
-		"saved by Notepad":       {scene{files: files{"n/05.conflist.txt": oursList}}, "warning name-ignored", ""},
-		"renamed by Cilium":      {scene{files: files{"n/05.conflist.cilium_bak": oursList}}, "error name-ignored", "cni.exclusive"},
-		"no network name":        {scene{files: edited(flannelList, "cbr0", "a b")}, "error network-name", ""},
-		"no binary":              {scene{files: files{"bin/portmap": gone}}, "error binary-missing", "portmap"},
-		"no delegate's binary":   {scene{files: files{"bin/host-local": gone}}, "error binary-missing", "host-local"},
-		"no binary on CRI-O":     {scene{runtime: "cri-o", files: files{"bin/portmap": gone}}, "error file-rejected, error no-network", "portmap"},
-		"broken binary":          {scene{files: files{"bin/portmap": "#!/nowhere"}}, "error binary-broken", "portmap"},
-		"no loopback":            {scene{files: files{"bin/loopback": gone}}, "error loopback-missing", ""},
-		"internal loopback":      {scene{files: files{"bin/loopback": gone, "config.toml": section + "use_internal_loopback = true"}}, "", ""},
-		"version too new":        {scene{runtime: "1.7", files: edited(flannelList, "0.3.1", "1.1.0")}, "error cni-version", "up to 1.0.0"},
-		"version new enough":     {scene{files: edited(flannelList, "0.3.1", "1.1.0")}, "", ""},
-		"plugin lacks version":   {scene{files: edited(oursList, "1.0.0", "0.4.0")}, "error plugin-version, error plugin-version", "ptp has only"},
-		"section misnamed":       {scene{files: files{"config.toml": section + "[plugins.cri.cni]"}}, "error config-section", "io.containerd.grpc.v1.cri"},
-		"config broken":          {scene{files: files{"config.toml": "\nversion = "}}, "error config-broken", "config.toml:2:"},
-		"gateway outside":        {scene{files: edited(oursList, `/24"`, `/24", "gateway": "10.8.0.1"`)}, "error gateway-outside", "10.9.0.1"},
+		"healthy":                    {scene{held: []string{"cni0 10.244.1.1", "flannel.1 10.244.1.0", "flannel-v6.1 fd00::"}}, "", ""},
+		"healthy on CRI-O":           {scene{runtime: "cri-o", files: files{"bin/loopback": gone}}, "", ""},
+		"nat shadows flannel":        {scene{files: files{"n/0-containerd-nat.json": natConf}}, "error shadowed", "move 0-containerd-nat.json out"},
+		"flannel shadows nat":        {scene{files: files{"n/99-nat.json": natConf}}, "note shadowed", "10-flannel.conflist wins"},
+		"flannel shadows ours":       {scene{files: files{"n/20.conflist": oursList}}, "error shadowed", "causeway install"},
+		"ours shadows flannel":       {scene{files: files{"n/05.conflist": oursList}}, "note shadowed", ""},
+		"two add-ons":                {scene{files: files{"n/20.conf": `{"name": "k", "type": "calico"}`}}, "warning shadowed", "calico"},
+		"two local networks":         {scene{files: files{"n/0.json": natConf, "n/10-flannel.conflist": `{"name": "b", "plugins": [{"type": "bridge"}]}`}}, "warning shadowed", ""},
+		"all attached":               {scene{files: files{"config.toml": all, "n/0.json": natConf}}, "error several-networks", "0.json as eth0 and 10-flannel.conflist as eth1"},
+		"a second loopback":          {scene{files: files{"config.toml": all, "n/99.conf": `{"name": "lo", "cniVersion": "0.3.1", "type": "loopback"}`}}, "", ""},
+		"only a loopback":            {scene{files: edited(flannelList, `"flannel", "subnetFile": "ROOT/subnet.env"`, `"loopback"`)}, "error loopback-first", ""},
+		"loopback, then a bridge":    {scene{files: only(`{"name": "b", "cniVersion": "1.0.0", "plugins": [{"type": "loopback"}, {"type": "bridge"}]}`)}, "", ""},
+		"a mesh's copy":              {scene{files: files{"n/02.conflist": strings.Replace(flannelList, `}]}`, `}, {"type": "istio-cni"}]}`, 1)}}, "note shadowed", ""},
+		"a package's sample":         {scene{files: files{"n/0.json": natConf, "n/10-flannel.conflist": `{"name": "podman", "plugins": [{"type": "bridge"}]}`}}, "note shadowed", ""},
+		"one network in two files":   {scene{files: files{"n/20.conflist": flannelList}}, "note shadowed", ""},
+		"ours attached with another": {scene{files: files{"config.toml": all, "n/05.conflist": oursList}}, "error several-networks", "install again with --exclusive"},
+		"a replaced bridge":          {scene{files: only(oursList), held: []string{"cni0 10.9.0.1"}}, "note former-network", ""},
+		"a replaced bridge's file": {scene{files: files{"n/05.conflist": oursList, "n/10-flannel.conflist": `{"name": "b", "plugins": [{"type": "bridge", "bridge": "br7"}]}`},
+			held: []string{"br7 10.9.0.1"}}, "note shadowed, note former-network", ""},
+		"Docker's bridge":             {scene{files: only(oursList), held: []string{"docker0 10.9.0.1"}}, "error gateway-is-host", ""},
+		"ours behind Multus on CRI-O": {scene{runtime: "cri-o", files: behindMultus(oursList)}, "warning multus-gc", "disableGC"},
+		"the same without GC":         {scene{runtime: "cri-o", files: behindMultus(strings.Replace(oursList, "{", `{"disableGC": true, `, 1))}, "", ""},
+		"empty directory":             {scene{files: only(gone)}, "error no-network", ""},
+		"CRI-O wants a name":          {scene{runtime: "cri-o", files: files{"crio.conf.d/a": "crio.network.cni_default_network = 'x'"}}, "error no-network", `"x"`},
+		"half written":                {scene{files: only(flannelList[:30])}, "error file-partial", "line 1, column 31"},
+		"empty file":                  {scene{files: files{"n/0.conf": ""}}, "error file-partial", "loads no network at all"},
+		"broken and not reached":      {scene{files: files{"n/z.conf": "{\n,}"}}, "warning file-broken", "line 2, column 1"},
+		"broken on CRI-O":             {scene{runtime: "cri-o", files: files{"n/0.conf": "x"}}, "error file-broken", "does without"},
+		"list as .json":               {scene{files: files{"n/0.json": oursList}}, "error file-extension", "0.conflist"},
+		"plugin as .conflist":         {scene{files: only(natConf)}, "error file-extension", "10-flannel.conf"},
+		"byte-order mark":             {scene{files: only("\ufeff" + flannelList)}, "error file-encoding", "byte-order mark"},
+		"UTF-16 with no mark":         {scene{files: only("{\x00}\x00")}, "error file-encoding", "UTF-16"},
+		"UTF-16":                      {scene{files: only("\xff\xfe{\x00}\x00")}, "error file-encoding", "UTF-16"},
+		"plugins misspelt":            {scene{files: edited(flannelList, "plugins", "Plugins")}, "error file-broken", `did you mean "plugins"`},
+		"saved by Notepad":            {scene{files: files{"n/05.conflist.txt": oursList}}, "warning name-ignored", ""},
+		"renamed by Cilium":           {scene{files: files{"n/05.conflist.cilium_bak": oursList}}, "error name-ignored", "cni.exclusive"},
+		"no network name":             {scene{files: edited(flannelList, "cbr0", "a b")}, "error network-name", ""},
+		"no binary":                   {scene{files: files{"bin/portmap": gone}}, "error binary-missing", "portmap"},
+		"no delegate's binary":        {scene{files: files{"bin/host-local": gone}}, "error binary-missing", "host-local"},
+		"no binary on CRI-O":          {scene{runtime: "cri-o", files: files{"bin/portmap": gone}}, "error file-rejected, error no-network", "portmap"},
+		"broken binary":               {scene{files: files{"bin/portmap": "#!/nowhere"}}, "error binary-broken", "portmap"},
+		"no loopback":                 {scene{files: files{"bin/loopback": gone}}, "error loopback-missing", ""},
+		"internal loopback":           {scene{files: files{"bin/loopback": gone, "config.toml": section + "use_internal_loopback = true"}}, "", ""},
+		"version too new":             {scene{runtime: "1.7", files: edited(flannelList, "0.3.1", "1.1.0")}, "error cni-version", "up to 1.0.0"},
+		"version new enough":          {scene{files: edited(flannelList, "0.3.1", "1.1.0")}, "", ""},
+		"plugin lacks version":        {scene{files: edited(oursList, "1.0.0", "0.4.0")}, "error plugin-version, error plugin-version", "ptp has only"},
+		"section misnamed":            {scene{files: files{"config.toml": section + "[plugins.cri.cni]"}}, "error config-section", "io.containerd.grpc.v1.cri"},
+		"config broken":               {scene{files: files{"config.toml": "\nversion = "}}, "error config-broken", "config.toml:2:"},
+		"gateway outside":             {scene{files: edited(oursList, `/24"`, `/24", "gateway": "10.8.0.1"`)}, "error gateway-outside", "10.9.0.1"},
 		"gateway is the host": {scene{files: files{"n/10-flannel.conflist": gone, "n/0.json": natConf}, held: []string{"vEthernet (Ethernet) 172.27.0.1"}},
 			"error gateway-is-host", "vEthernet (Ethernet)"},
 		"gateway on its device":    {scene{files: only(oursList), held: []string{"veth1 10.9.0.1"}}, "", ""},
@@ -168,6 +183,24 @@ func TestAChainIsStaleOnceItsPrimaryChanges(t *testing.T) {
 		report := scene{files: files{"n/05.conflist": chain, "n/10-flannel.conflist": primary}}.examine(t)
 		if slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.ID == "chain-stale" }) != want {
 			t.Errorf("%s: want stale %t: %v", primary, want, report.Findings)
+		}
+	}
+}
+
+func TestNoAdviceUndoesOrRepeatsAnInstall(t *testing.T) {
+	chain := strings.Replace(flannelList, `{"type": "portmap"}`, `{"type": "causeway-remap", "localCIDRs": ["10.244.0.0/16"]}, {"type": "portmap"}`, 1)
+	for name, c := range map[string]struct {
+		files
+		never string
+	}{
+		"Multus has yet to restart": {files{"n/00.conf": multus(`"delegates": [` + flannelList + `]`), "n/05.conflist": chain}, "make 10-flannel"},
+		"Multus names the old file": {files{"n/00.conf": multus(`"clusterNetwork": "ROOT/n/10-flannel.conflist"`), "n/05.conflist": chain, "n/20.conf": `{"name": "k", "type": "calico"}`}, "make 20.conf"},
+		"two files of the primary":  {files{"n/05.conflist": chain, "n/20.conflist": strings.Replace(flannelList, "portmap", "istio-cni", 1)}, "--chain again"},
+	} {
+		for _, f := range (scene{files: c.files}).examine(t).Findings {
+			if strings.Contains(f.Fix, c.never) {
+				t.Errorf("%s: %v", name, f)
+			}
 		}
 	}
 }

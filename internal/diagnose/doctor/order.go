@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containernetworking/cni/libcni"
+
 	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/cni/plugintype"
 	"github.com/causeway-cni/causeway/internal/file/textfile"
-	"github.com/causeway-cni/causeway/pkg/remap"
 )
 
 func init() { checks = append(checks, checkOrder) }
@@ -18,7 +20,7 @@ func init() { checks = append(checks, checkOrder) }
 // checkOrder checks which of a directory's files the runtime attaches to pods.
 func checkOrder(n *node) (findings []Finding) {
 	for _, d := range n.dirs {
-		findings = slices.Concat(findings, n.noNetwork(d), n.several(d), n.shadowing(d), ignoredNames(d))
+		findings = slices.Concat(findings, n.noNetwork(d), n.several(d), n.shadowing(d), n.multusGC(d), ignoredNames(d))
 	}
 	return findings
 }
@@ -45,16 +47,20 @@ func (n *node) several(d Directory) []Finding {
 	var attached []string
 	for _, f := range d.Files {
 		// A loopback network adds no interface, so it counts only if it comes first.
-		if f.Fate == conflist.Attached && (attached == nil || f.Plugins[0] != "loopback") {
+		if f.Fate == conflist.Attached && (attached == nil || !onlyLoopback(f.entry.Network)) {
 			attached = append(attached, fmt.Sprintf("%s as %s", f.Name, f.Interface))
 		}
 	}
 	if len(attached) < 2 {
 		return nil
 	}
+	cure := "move all but one file out of the directory, as causeway install --exclusive does"
+	if slices.ContainsFunc(d.inForce, (*conflist.Network).UsesCauseway) {
+		cure = "run causeway install again with --exclusive, which sets the other files aside"
+	}
 	return []Finding{about("several-networks", Error, d.Path,
 		"max_conf_num is %d, so every pod gets %s; its address is eth0's, and a failure of any fails the pod", d.MaxConfNum, strings.Join(attached, " and ")).
-		fix("move all but one file out of the directory, as causeway install --exclusive does; or set max_conf_num = 1 and restart containerd")}
+		fix("%s; or set max_conf_num = 1 and restart containerd", cure)}
 }
 
 // clusterPlugins give addresses that other nodes can reach.
@@ -63,8 +69,37 @@ var clusterPlugins = []string{
 	"sdnoverlay", "sdnbridge", "win-overlay", "win-bridge", "causeway-veth", "causeway-hns",
 }
 
+// sampleNetworks come with the packages of CRI-O, containerd and podman.
+var sampleNetworks = []string{"crio", "containerd-net", "podman"}
+
 func spansCluster(n *conflist.Network) bool {
-	return slices.Contains(clusterPlugins, n.Plugins[0].Type)
+	return slices.Contains(clusterPlugins, mainPlugin(n))
+}
+
+// mainPlugin returns the type of the plugin that makes the pod's interface. A list may
+// set up lo before it.
+func mainPlugin(n *conflist.Network) string {
+	for _, p := range n.Plugins {
+		if p.Type != "loopback" {
+			return p.Type
+		}
+	}
+	return "loopback"
+}
+
+// onlyLoopback reports whether a network gives a pod nothing but lo.
+func onlyLoopback(n *conflist.Network) bool {
+	return n.Plugins[0].Type == "loopback" && !slices.ContainsFunc(n.Plugins, func(p conflist.Plugin) bool { return !plugintype.MakesNoInterface(p.Type) })
+}
+
+// extends reports whether a is the network b, perhaps with plugins added, as the
+// installers of Causeway and of service meshes write it.
+func extends(a, b *conflist.Network) bool {
+	return a.Name == b.Name && !slices.ContainsFunc(b.Plugins, func(p conflist.Plugin) bool { return !hasPlugin(a, p) })
+}
+
+func hasPlugin(n *conflist.Network, p conflist.Plugin) bool {
+	return slices.ContainsFunc(n.Plugins, func(q conflist.Plugin) bool { return samePlugin(p, q) })
 }
 
 // shadowing reports each file that the runtime skips because another sorts first.
@@ -76,25 +111,27 @@ func (n *node) shadowing(d Directory) (findings []Finding) {
 	}
 	first := d.Files[slices.IndexFunc(d.Files, File.chosen)]
 	winner, ours := d.inForce[0], slices.ContainsFunc(d.inForce, (*conflist.Network).UsesCauseway)
-	if winner.Plugins[0].Type == "loopback" {
+	if onlyLoopback(winner) {
 		findings = append(findings, about("loopback-first", Error, first.path, "the first network is a loopback, so pods get no eth0").
 			fix("move the file out of the directory: the runtime sets up lo by itself"))
 	}
+	originals := d.originalsOf(winner)
+	findings = append(findings, d.staleChain(winner, originals)...)
 	for _, f := range d.Files {
-		if f.Fate != conflist.Shadowed {
+		if f.Fate != conflist.Shadowed || slices.ContainsFunc(originals, func(o File) bool { return o.Name == f.Name }) {
 			continue
 		}
 		loser := f.entry.Network
-		if _, chained := winner.Plugin(remap.PluginType); chained && loser.Name == winner.Name && !loser.UsesCauseway() && loser.Plugins[0].Type == winner.Plugins[0].Type {
-			findings = append(findings, staleCopy(winner, f)...)
-			continue
-		}
 		finding := about("shadowed", Error, f.path, "%s wins, so pods get network %q (%s) and not %q (%s)",
-			first.Name, winner.Name, winner.Plugins[0].Type, loser.Name, loser.Plugins[0].Type)
+			first.Name, winner.Name, mainPlugin(winner), loser.Name, mainPlugin(loser))
+		if loser.Name == winner.Name && mainPlugin(loser) == mainPlugin(winner) {
+			finding.Message = fmt.Sprintf("%s wins, so pods get its plugins for network %q (%s) and not this file's (%s)",
+				first.Name, winner.Name, strings.Join(typesOf(winner), ", "), strings.Join(f.Plugins, ", "))
+		}
 		switch {
 		case loser.UsesCauseway() && !ours:
 			finding.Fix = "run causeway install again, or move " + first.Name + " out of the directory; then recreate the pods"
-		case ours, loser.Plugins[0].Type == "loopback", spansCluster(winner) && !spansCluster(loser):
+		case ours, onlyLoopback(loser), slices.Contains(sampleNetworks, loser.Name), extends(winner, loser), d.awaitsCauseway(), spansCluster(winner) && !spansCluster(loser):
 			finding.Severity, finding.Fix = Note, "none, if that is meant; the file takes over if "+first.Name+" is removed"
 		case spansCluster(winner) == spansCluster(loser):
 			finding.Severity, finding.Fix = Warning, "move the file that you do not want out of the directory; if that is "+first.Name+", recreate the pods"
@@ -104,6 +141,8 @@ func (n *node) shadowing(d Directory) (findings []Finding) {
 		}
 		switch {
 		case finding.Severity == Note:
+		case first.entry.Network.IsMultus() && d.nextAfter(first) == f.Name:
+			finding.Fix = "restart Multus, which then makes " + f.Name + " its default network unless you have set its clusterNetwork to another; then recreate the pods"
 		case first.entry.Network.IsMultus():
 			finding.Fix = "make " + f.Name + " Multus's default network: give it the first name after Multus's own file, restart Multus, and recreate the pods"
 		case n.runtime.DefaultNetwork != "":
@@ -114,15 +153,38 @@ func (n *node) shadowing(d Directory) (findings []Finding) {
 	return findings
 }
 
-// staleCopy compares the chain that install --chain made with its primary's file.
-func staleCopy(chain *conflist.Network, primary File) []Finding {
-	for _, p := range primary.entry.Network.Plugins {
-		if !slices.ContainsFunc(chain.Plugins, func(q conflist.Plugin) bool { return samePlugin(p, q) }) {
-			return []Finding{about("chain-stale", Warning, chain.File, "this is a copy of %s with Causeway added, but plugin %s has changed there, and pods get the copy", primary.Name, p.Type).
-				fix("run causeway install --chain again")}
+// nextAfter returns the name of the first usable file after f, which Multus takes
+// when it starts.
+func (d Directory) nextAfter(f File) string {
+	for _, other := range d.Files {
+		if other.Name > f.Name && other.entry.Network != nil && !other.entry.Network.IsMultus() {
+			return other.Name
 		}
 	}
-	return nil
+	return ""
+}
+
+// awaitsCauseway reports whether a file of Causeway's is there, but not yet in force. The
+// finding about that file has the fix, which advice to prefer another would undo.
+func (d Directory) awaitsCauseway() bool {
+	return slices.ContainsFunc(d.Files, func(f File) bool {
+		return (f.Fate == conflist.Shadowed || f.Fate == Delegate) && f.entry.Network.UsesCauseway()
+	})
+}
+
+// multusGC finds a list of ours that CRI-O will collect, because it does not know that
+// Multus gives it to pods.
+func (n *node) multusGC(d Directory) (findings []Finding) {
+	for _, f := range d.Files {
+		if n.runtime.Kind != conflist.CRIO || f.Fate != Delegate || !f.entry.Network.UsesCauseway() {
+			continue
+		}
+		if list, err := libcni.NetworkConfFromBytes(f.entry.Data); err == nil && !list.DisableGC {
+			findings = append(findings, about("multus-gc", Warning, f.path, "CRI-O sends GC to this list at each start, which can delete the interfaces of the pods that Multus gave it").
+				fix(`run causeway install again, or add "disableGC": true to the list`))
+		}
+	}
+	return findings
 }
 
 // ignoredNames finds configs that the runtime ignores because of their extension.
@@ -136,7 +198,7 @@ func ignoredNames(d Directory) (findings []Finding) {
 		path, lower := filepath.Join(d.Path, e.Name()), strings.ToLower(strings.TrimSpace(e.Name()))
 		if strings.HasSuffix(lower, ".cilium_bak") && !ours && mentionsCauseway(path) {
 			findings = append(findings, about("name-ignored", Error, path, "Cilium has renamed this file, so the runtime does not load it").
-				fix("set cni.exclusive=false in Cilium, and run causeway install again"))
+				fix("set cni.exclusive=false in Cilium, delete this file, and run causeway install again"))
 		} else if slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(strings.TrimSuffix(lower, ".txt"))) {
 			findings = append(findings, about("name-ignored", Warning, path, "the runtime ignores this file because of how its name ends").
 				fix("end the name in .conflist, .conf or .json, in lower case; or remove the file"))
