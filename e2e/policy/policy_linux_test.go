@@ -24,26 +24,6 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-// rights are those that docs/network-policy.md lists.
-const rights = `
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: default}}
----
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: kube-router, namespace: kube-system}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: kube-router}
-rules:
-  - apiGroups: ["", discovery.k8s.io, networking.k8s.io]
-    resources: [nodes, namespaces, pods, services, endpoints, endpointslices, networkpolicies]
-    verbs: [get, list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: kube-router}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kube-router}
-subjects: [{kind: ServiceAccount, name: kube-router, namespace: kube-system}]`
-
 // flannel does what its host-gw backend does. The arguments are the node's number and the other's.
 const flannel = `
 mkdir -p /opt/cni/bin /etc/cni/net.d
@@ -65,9 +45,6 @@ const peerNetwork = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [
 const peer = `{apiVersion: causeway.dev/v1alpha1, kind: Peer, metadata: {name: theirs}, spec: {
 	networks: [{remote: 10.244.0.0/16, mapped: 10.71.0.0/16}], gatewaySelector: {matchLabels: {number: "1"}},
 	vxlan: {vni: 7001, endpoints: [{address: 203.0.113.11, probe: 10.244.1.1}]}}}`
-
-// engine is the recipe's command line. With no router, kube-router calls no cloud.
-var engine = []string{"--run-firewall=true", "--run-router=false", "--run-service-proxy=false", "--enable-cni=false", "--service-cluster-ip-range=10.96.0.0/16"}
 
 type world struct {
 	*cluster.Cluster
@@ -121,7 +98,7 @@ func newWorld(t *testing.T, chain bool) *world {
 	f := cluster.NewFabric(lab.New(t))
 	w := &world{t: t, Cluster: cluster.New(t, f.Machine("control", "192.0.2.10/24"), cluster.Config{PodCIDRs: []string{"10.244.0.0/16"}})}
 	w.PrepareAgents()
-	w.Apply(rights)
+	w.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: default}}")
 	for i, name := range []string{"gateway", "worker"} {
 		machine := f.Machine(name, fmt.Sprintf("192.0.2.1%d/24", i+1))
 		w.send(http.MethodPost, "/api/v1/nodes", `{metadata: {name: %s, labels: {number: "%d"}}, spec: {podCIDRs: [10.244.%[2]d.0/24]},
@@ -155,19 +132,29 @@ func (w *world) send(method, path, format string, args ...any) {
 	}
 }
 
-// startEngine starts the processes, and makes the DaemonSet that they stand for.
+// startEngine applies the manual's recipe, and starts the processes that its DaemonSet
+// stands for. With no router, kube-router calls no cloud.
 func (w *world) startEngine() {
-	kubeconfig := w.KubeconfigFor("kube-system", "kube-router")
+	manual, err := os.ReadFile("../../docs/network-policy.md")
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	_, recipe, _ := strings.Cut(string(manual), "```yaml\n")
+	recipe, _, _ = strings.Cut(recipe, "```")
+	w.Apply(recipe)
+	args := w.Kubectl("get", "daemonset", "kube-router", "--namespace=kube-system", "--output=jsonpath={.spec.template.spec.containers[0].args[*]}")
+	if !strings.Contains(args, "--run-router=false") {
+		w.t.Fatalf("the recipe's arguments are %q, and must turn the router off", args)
+	}
+	args += " --kubeconfig=" + w.KubeconfigFor("kube-system", "kube-router")
 	for _, a := range w.agents {
-		process := a.Machine.Start(os.Getenv("CAUSEWAY_KUBE_ROUTER"), append(engine, "--kubeconfig="+kubeconfig, "--hostname-override="+a.Machine.Name)...)
+		process := a.Machine.Start(os.Getenv("CAUSEWAY_KUBE_ROUTER"), strings.Fields(strings.ReplaceAll(args, "$(NODE_NAME)", a.Machine.Name))...)
 		w.t.Cleanup(func() {
 			if w.t.Failed() {
 				w.t.Logf("kube-router on %s:\n%s", a.Machine.Name, process.Output())
 			}
 		})
 	}
-	w.Apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: policy, namespace: kube-system}, spec: {selector: {matchLabels: {app: policy}},
-		template: {metadata: {labels: {app: policy}}, spec: {containers: [{name: main, image: "example.test/kube-router:v2", args: [%s]}]}}}}`, strings.Join(engine, ", ")))
 }
 
 func (w *world) doctor() string {
