@@ -2,7 +2,9 @@ version: "2"
 run:
   build-tags:
     - hns
+    - hostprograms
     - kube
+    - policy
     - runtime
     - standin
     - wine

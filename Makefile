@@ -159,6 +159,14 @@ test-runtime: build test-tools
 	TOOLS=$(TOOLS) scripts/build-containerd
 	cd e2e && CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian CAUSEWAY_CONTAINERD_2=$(TOOLS)/containerd-2.4.2 $(GOTEST) -tags runtime ./runtime
 
+# The packages are unpacked and not installed, so no service of theirs starts on this machine.
+.PHONY: test-host-programs
+test-host-programs: build test-tools
+	scripts/install-packages iproute2 iptables nftables
+	scripts/unpack-packages $(TOOLS)/host-programs dbus-daemon firewalld podman systemd
+	cd e2e/hostprograms/multus && $(BUILD) -o ../../../bin/test/ tool
+	cd e2e && CAUSEWAY_HOST_PROGRAMS=$(TOOLS)/host-programs $(GOTEST) -tags hostprograms ./hostprograms
+
 PLATFORMS ?= linux-amd64 linux-arm64 windows-amd64
 PREFIX    ?= /usr/local
 # Neither the builder's Go settings nor the state of .git reach a release.
