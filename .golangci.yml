@@ -3,7 +3,9 @@ run:
   build-tags:
     - hns
     - hostprograms
+    - ipvs
     - kube
+    - neighbours
     - policy
     - runtime
     - standin

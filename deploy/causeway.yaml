@@ -838,6 +838,10 @@ spec:
                     maxItems: 1024
                     minItems: 1
                     type: array
+                  noChecksumOffload:
+                    description: Has the kernel compute the inner checksums, for a
+                      NIC that gets them wrong, such as vmxnet3.
+                    type: boolean
                   port:
                     description: The UDP port on both sides; 4789 if absent.
                     format: int32
@@ -1113,6 +1117,10 @@ spec:
                         maxItems: 1024
                         minItems: 1
                         type: array
+                      noChecksumOffload:
+                        description: Has the kernel compute the inner checksums, for
+                          a NIC that gets them wrong, such as vmxnet3.
+                        type: boolean
                       port:
                         description: The UDP port on both sides; 4789 if absent.
                         format: int32

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/primary/calicoipam"
 	engine "github.com/causeway-cni/causeway/internal/remap"
 	"github.com/causeway-cni/causeway/pkg/remap"
 	"github.com/causeway-cni/causeway/pkg/veth"
@@ -40,7 +41,14 @@ func applyCommand() *cobra.Command {
 			if remove {
 				change = removeNetwork
 			}
+			var unreserved error
+			if !remove && !dryRun {
+				_, unreserved = keepReservation(network, source.runtimeFlags)
+			}
 			report, err := change(network, dryRun)
+			if unreserved != nil {
+				report.Faults = append(report.Faults, unreserved.Error())
+			}
 			if err != nil && len(report.Drift)+len(report.Faults) == 0 {
 				return err
 			}
@@ -104,6 +112,9 @@ func removeNetwork(network *conflist.Network, dryRun bool) (remap.Report, error)
 		if err = veth.RemoveNode(primary.Config); errors.Is(err, veth.ErrPodsRemain) {
 			err = nil
 		}
+	}
+	if err == nil && !dryRun && network.Plugins[0].IPAM() == calicoipam.PluginType {
+		err = calicoipam.Release()
 	}
 	return report, err
 }

@@ -55,6 +55,9 @@ func installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if f.Chain && !f.DryRun && report.File != "" {
+				warnings = append(warnings, meetPrimary(report.File, where)...)
+			}
 			report.Warnings = append(report.Warnings, warnings...)
 			return printChanges(cmd, out, report, f.DryRun)
 		},

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/internal/egress"
+	"github.com/causeway-cni/causeway/internal/primary/calicoipam"
 	"github.com/causeway-cni/causeway/pkg/remap"
 	"github.com/causeway-cni/causeway/pkg/veth"
 )
@@ -26,7 +27,7 @@ func removeNodeState(networks []string, dryRun bool) (removed []string, inUse bo
 	if dryRun {
 		return removed, false, nil
 	}
-	if err := egress.Remove(); err != nil {
+	if err := errors.Join(egress.Remove(), calicoipam.Release()); err != nil {
 		return removed, false, err
 	}
 	for _, name := range union(networks, remapped) {

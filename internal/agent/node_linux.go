@@ -19,6 +19,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/primary/calicoipam"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 	"github.com/causeway-cni/causeway/pkg/veth"
@@ -109,6 +110,23 @@ func (l *nodeLoop) follow() error {
 		err = mesh.Remove()
 		l.meshRemoved = err == nil
 		l.health.note(api.FindingRoutes, err)
+	}
+	if err == nil && l.clock.Since(l.checked) >= l.resyncPeriod() {
+		l.checked = l.clock.Now()
+		l.health.note(api.FindingNode, l.keepReservation())
+	}
+	return err
+}
+
+// keepReservation has Calico set an address aside for a node that has none among its pods.
+func (l *nodeLoop) keepReservation() error {
+	network, err := conflist.Load(l.installed.Load().File)
+	if err != nil || network.Plugins[0].IPAM() != calicoipam.PluginType {
+		return err
+	}
+	changed, err := calicoipam.Keep(network.Plugins[0].Config, l.files.runtime.BinDirs, l.options.local())
+	if changed {
+		l.peersKernelChanged.Raise()
 	}
 	return err
 }

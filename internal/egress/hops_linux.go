@@ -1,18 +1,12 @@
 package egress
 
 import (
-	"errors"
 	"maps"
 	"net/netip"
 	"slices"
 
-	"github.com/vishvananda/netlink"
-	"go4.org/netipx"
-	"golang.org/x/sys/unix"
-
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/primary"
-	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
 // ciliumTunnel is the device of Cilium's routes in tunnel mode. Cilium picks the far node
@@ -90,14 +84,9 @@ func encryption(conn *rtnl.Conn, cilium primary.Cilium, cluster []netip.Prefix) 
 			return "the WireGuard device " + name, err
 		}
 	}
-	policies, err := netlink.XfrmPolicyList(netlink.FAMILY_ALL)
-	if errors.Is(err, unix.EPROTONOSUPPORT) { // a kernel without IPsec
-		return "", nil
-	}
-	for _, policy := range policies {
-		if dst, ok := netipx.FromStdIPNet(policy.Dst); ok && len(policy.Tmpls) > 0 && prefix.AnyCovers(cluster, dst) {
-			return "IPsec", nil
-		}
+	ipsec, err := primary.UsesIPsec(cluster)
+	if ipsec {
+		return "IPsec", nil
 	}
 	return "", err
 }

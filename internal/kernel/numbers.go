@@ -32,6 +32,9 @@ const (
 	// its name. They are the metrics of its routes and the numbers of its two tables.
 	RemapFirst = 1_000_000
 	RemapCount = 8_000_000
+	// RemapFurtherTables is added to those two numbers for the tables that lead through
+	// its detour and its transit tunnel.
+	RemapFurtherTables = 20_000_000
 	// Each causeway-veth network takes one metric from this range, for the
 	// unreachable routes behind its pods' subnets.
 	VethFirst = 10_000_000
@@ -82,7 +85,11 @@ const (
 	TagTunnel       = 0xca << 24 // set on a VXLAN packet from a listed endpoint
 	TagGate         = 0xcb << 24 // set by the gate filter
 	TagOutbound     = 0xcc << 24 // set on a packet that may leave by a peer's link
+	TagBalanced     = 0xcd << 24 // set on a peer's packet that IPVS has sent on to a Service's backend
 )
+
+// TransitPort is the UDP port of the VXLAN tunnel between gateways and other nodes.
+const TransitPort = 9654
 
 // DoomedDeviceGroup is the group that devices join in order to be deleted with one request.
 const DoomedDeviceGroup = 0xca05e

@@ -1,6 +1,7 @@
 package primary
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 
@@ -16,7 +17,7 @@ type Hop struct {
 	Dev string
 	MTU int
 	// Encrypted says that Dev is a WireGuard overlay, which carries only packets between
-	// the cluster's own addresses. Any other must go inside a tunnel to Via.
+	// the cluster's own addresses. Any other must go inside a tunnel.
 	Encrypted bool `json:",omitzero"`
 }
 
@@ -27,6 +28,8 @@ type Hop struct {
 // node expects our pods' addresses on the overlay's device, and its reverse
 // path filter drops them anywhere else.
 type Finder struct {
+	WireGuard []WireGuardDevice // none unless the cluster's nodes talk over WireGuard
+
 	conn     *rtnl.Conn
 	cluster  []netip.Prefix
 	routes   []rtnl.Route // to the cluster's CIDRs, through other nodes
@@ -43,6 +46,7 @@ type question struct {
 // NewFinder reads the routes into cluster, the CIDRs of our pods.
 func NewFinder(conn *rtnl.Conn, cluster []netip.Prefix) (*Finder, error) {
 	routes, err := conn.Routes(0)
+	encrypted, overlayErr := wireGuardDevices(conn, cluster)
 	var uplinks []int
 	for _, r := range routes {
 		if r.Table == 0 && r.Dst.Bits() == 0 {
@@ -52,7 +56,7 @@ func NewFinder(conn *rtnl.Conn, cluster []netip.Prefix) (*Finder, error) {
 	routes = slices.DeleteFunc(routes, func(r rtnl.Route) bool {
 		return r.Table != 0 || !r.Via.IsValid() || !prefix.AnyCovers(cluster, r.Dst)
 	})
-	return &Finder{conn, cluster, routes, uplinks, map[int][]rtnl.Neighbour{}, map[question]Hop{}}, err
+	return &Finder{encrypted, conn, cluster, routes, uplinks, map[int][]rtnl.Neighbour{}, map[question]Hop{}}, errors.Join(err, overlayErr)
 }
 
 // Carries reports whether the link leads to pods of other nodes in cidr.
@@ -80,6 +84,9 @@ func (f *Finder) To(node netip.Addr, v6 bool) (Hop, bool, error) {
 }
 
 func (f *Finder) search(node netip.Addr, v6 bool) (Hop, bool, error) {
+	if len(f.WireGuard) > 0 { // any other way would be unencrypted
+		return Hop{Via: node, Dev: f.WireGuard[0].Name, MTU: f.WireGuard[0].MTU, Encrypted: true}, true, nil
+	}
 	// Host routes and IP-in-IP name the node; a VXLAN overlay names it in its FDB.
 	hops := map[netip.Addr]rtnl.Route{}
 	var links []int

@@ -8,6 +8,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tc"
 	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
@@ -15,7 +16,8 @@ import (
 // Compile decides what the node does for each peer. It leaves no peer and no network
 // out: what the node cannot serve is closed, and has a Fault that says why.
 func Compile(settings Settings, facts Facts) *State {
-	c := &compiler{State: &State{Settings: settings, Sources: facts.Sources, addrs: facts.Addrs}, facts: facts, failures: map[failureKey]Fault{}}
+	c := &compiler{State: &State{Settings: settings, Sources: facts.Sources, addrs: facts.Addrs, Cilium: facts.Cilium, IPVS: facts.IPVS}, facts: facts, failures: map[failureKey]Fault{}}
+	c.borrowSources()
 	for _, f := range facts.Failures {
 		c.failures[failureKey{f.Peer, f.Mapped}] = f
 	}
@@ -23,6 +25,9 @@ func Compile(settings Settings, facts Facts) *State {
 		c.Links = append(c.Links, c.newLink(p))
 	}
 	separateRoutePeers(c.Links)
+	if facts.Overlay != nil {
+		c.Transit = c.newTransit()
+	}
 	mapped := settings.byMapped()
 	addrsIn := map[netip.Prefix][]rtnl.Addr{} // by mapped CIDR
 	for _, a := range facts.Addrs {
@@ -32,13 +37,16 @@ func Compile(settings Settings, facts Facts) *State {
 	}
 	for _, l := range c.Links {
 		for _, v6 := range families {
-			if len(l.Gateways) > 0 && l.Carries(v6) {
+			if len(l.Gateways) > 0 && l.Carries(v6) && facts.OtherEncryption == "" {
 				c.chooseGateway(l, v6)
 			}
 		}
 		for i, n := range l.Peer.Networks {
 			l.Networks = append(l.Networks, c.newNetwork(l, i, addrsIn[n.Mapped]))
 		}
+	}
+	if facts.Cilium.HostRouting { // with no peer too, since Cilium compiles its datapath anew when a device comes or goes
+		c.Detour = c.newDetour()
 	}
 	c.RulePriority = kernel.RuleMapped
 	for _, rule := range facts.Rules {
@@ -79,7 +87,12 @@ func (c *compiler) newLink(p peer.Peer) *Link {
 	if p.Kind != peer.Route {
 		l.MTU = tunnelMTU(p, c.facts.Tunnels[p.Name])
 	}
+	if c.facts.Cilium.SkipsRouting {
+		l.fault("cilium", "it sends all that pods send to the node's one device, with no route lookup: give it the Helm values that causeway doctor prints")
+	}
 	switch failure, failed := c.failures[failureKey{peer: p.Name}]; {
+	case c.facts.OtherEncryption != "" && len(p.Gateways) > 0:
+		l.fault("gateways", "%s encrypts between nodes, but would not encrypt a peer's traffic to and from a gateway: leave gateways out, so that every node holds the link", c.facts.OtherEncryption)
 	case !c.facts.isGateway(p):
 	case failed:
 		l.Faults, l.Foreign = append(l.Faults, failure), c.awaited(l)
@@ -94,17 +107,21 @@ func (c *compiler) newLink(p peer.Peer) *Link {
 // tunnelMTU is the underlay's less the tunnel's headers. While the node has no route to
 // the peer, as when its uplink is down, a running device keeps the MTU that it has.
 func tunnelMTU(p peer.Peer, t TunnelFacts) int {
-	headers := 50
-	switch {
-	case p.Kind == peer.WireGuard: // an endpoint may roam to IPv6
-		headers = 80
-	case p.Endpoints[0].Address.Addr().Is6():
-		headers = 70
+	headers := 80 // of WireGuard over IPv6, to which an endpoint may roam
+	if p.Kind == peer.VXLAN {
+		headers = vxlanHeaders(p.Endpoints[0].Address.Addr())
 	}
 	return cmp.Or(p.MTU, t.RunningMTU, min(cmp.Or(t.UnderlayMTU, 1500), maxMTU)-headers)
 }
 
 const maxMTU = 65000
+
+func vxlanHeaders(endpoint netip.Addr) int {
+	if endpoint.Is6() {
+		return 70
+	}
+	return 50
+}
 
 func (c *compiler) placeTunnel(l *Link) {
 	t := c.facts.Tunnels[l.Name]
@@ -131,16 +148,35 @@ func (c *compiler) placeTunnel(l *Link) {
 		return
 	}
 	l.Device, l.Endpoints = l.ID, usable
+	l.notePrograms("device", t.Programs)
+	if l.UnderCilium {
+		return
+	}
 	l.Paths.V4.Direct, l.Paths.V6.Direct = l.Carries(false), l.Carries(true) && l.MTU >= minIPv6MTU
 	if l.Carries(true) && l.MTU < minIPv6MTU {
 		l.conflict("mtu", "the underlay leaves %d bytes, and IPv6 needs 1280: raise the underlay's MTU, or set mtu to 1280 and let the tunnel fragment", l.MTU)
 	}
 }
 
+// notePrograms records a fault if another program sees the link's packets before our filters.
+func (l *Link) notePrograms(key string, programs []tc.Program) {
+	switch i := slices.IndexFunc(programs, func(p tc.Program) bool { return primary.IsCiliumProgram(p.Name) }); {
+	case i >= 0:
+		l.UnderCilium = true
+		l.fault(key, "Cilium has attached %s to %s, so the peer could pass as one of our pods: keep Cilium off that device, with the Helm values that causeway doctor prints", programs[i], l.Device)
+	case len(programs) > 0:
+		l.fault(key, "the BPF program %s is attached to %s by tcx, so it runs before our filters and may hide packets from them: have its owner leave that device alone; `bpftool net show dev %[2]s` lists it", programs[0], l.Device)
+	}
+}
+
 // chooseGateway takes the first gateway that is in reach, or that is this node and has a
 // working link.
 func (c *compiler) chooseGateway(l *Link, v6 bool) {
-	gateways := slices.DeleteFunc(slices.Clone(l.Gateways), func(g netip.Addr) bool { return g.Is6() != v6 })
+	listedAsIPv6 := v6
+	if c.Transit != nil { // one tunnel carries both families
+		listedAsIPv6 = l.Gateways[0].Is6()
+	}
+	gateways := slices.DeleteFunc(slices.Clone(l.Gateways), func(g netip.Addr) bool { return g.Is6() != listedAsIPv6 })
 	if len(gateways) == 0 { // an overlay may carry one family over the other
 		gateways = l.Gateways
 	}
@@ -152,6 +188,9 @@ func (c *compiler) chooseGateway(l *Link, v6 bool) {
 			continue
 		}
 		hop, inReach := c.facts.Hops[GatewayFamily{gateway, v6}]
+		if hop.Encrypted {
+			hop, inReach = c.transitHop(hop.Via, v6), c.transitCarries(v6)
+		}
 		if !inReach {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/file/rundir"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
@@ -70,6 +71,21 @@ func (c *Config) Converge(o Options) (result Result, err error) {
 	}
 	err = n.locked(true, func() error { return n.change(&result) })
 	return result, err
+}
+
+// Preview returns the state that c has on this node, with no lock and no comparison.
+func (c *Config) Preview() (*State, error) {
+	settings, err := c.Settings()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := rtnl.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	facts, err := ReadFacts(conn, settings)
+	return Compile(settings, facts), err
 }
 
 // Remove deletes all of a network's node-wide state, or with dryRun only lists it.

@@ -11,6 +11,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/tc"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
+	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
@@ -36,8 +37,31 @@ func (s *State) ownsDevice() func(netlink.Link) bool {
 	planned := s.byDevice((*Link).hasTunnel)
 	return func(device netlink.Link) bool {
 		attrs := device.Attrs()
-		return planned[attrs.Name] != nil || strings.HasPrefix(attrs.Name, devicePrefix) && strings.HasPrefix(attrs.Alias, aliasPrefix(s.Network))
+		named := strings.HasPrefix(attrs.Name, devicePrefix) || strings.HasPrefix(attrs.Name, primary.AddressedDevicePrefix)
+		return planned[attrs.Name] != nil || named && strings.HasPrefix(attrs.Alias, aliasPrefix(s.Network))
 	}
+}
+
+// sharedDevices returns the devices that serve all peers.
+func (s *State) sharedDevices() (devices []tunnel.Device) {
+	if s.Detour != nil {
+		devices = s.detourDevices()
+	}
+	if s.Transit != nil {
+		devices = append(devices, s.transitDevice())
+	}
+	if len(s.Borrowed) > 0 {
+		devices = append(devices, s.sourceDevice())
+	}
+	return devices
+}
+
+// DevicePattern matches the link's device in Cilium's list of devices. For a tunnel it matches all of ours.
+func (l *Link) DevicePattern() string {
+	if l.hasTunnel() {
+		return devicePrefix + "+"
+	}
+	return l.Device
 }
 
 // vxlan returns nil for a link of another kind.
@@ -51,10 +75,19 @@ func (l *Link) vxlan() *tunnel.VXLAN {
 // tunnelDevice returns the device of a link that has a tunnel. previous is the peer as it
 // was last in force.
 func (s *State) tunnelDevice(l *Link, previous peer.Peer) tunnel.Device {
-	d := tunnel.Device{Name: l.Device, Alias: alias(s.Network, l.Name), MTU: l.MTU, IPv6: l.Paths.V6.Direct, Loose: l.redundant()}
+	d := tunnel.Device{Name: l.Device, Alias: alias(s.Network, l.Name), MTU: l.MTU, IPv6: l.Paths.V6.Direct, Down: l.UnderCilium}
+	switch {
+	case l.redundant() && s.Cilium.Present: // which would take over a device with an address
+		d.SourceCheck = tunnel.Unchecked
+	case l.redundant():
+		d.SourceCheck = tunnel.Loose
+	}
 	if l.Kind == peer.WireGuard {
 		d.Kind, d.Filters = l.wireGuard(previous), tc.Filters{In: tc.Gate(s.gateTag()), Out: tc.Fence()}
 		return d
+	}
+	if l.NoChecksumOffload || previous.NoChecksumOffload { // otherwise the operator's own setting stays
+		d.ChecksumOffload = new(!l.NoChecksumOffload)
 	}
 	var in, out []tc.Mapping
 	for _, n := range l.directNetworks() {

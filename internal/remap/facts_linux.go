@@ -9,8 +9,10 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tc"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/internal/primary"
+	"github.com/causeway-cni/causeway/internal/primary/wgoverlay"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
@@ -20,8 +22,15 @@ import (
 type Facts struct {
 	Addrs   []rtnl.Addr    // the global ones, lowest first
 	Sources []netip.Addr   // the node's own addresses among its pods, IPv4 first
+	Spares  []netip.Addr   // see readSpares; none if Sources has every family
+	IPVS    []netip.Prefix // the localCIDRs in which IPVS balances Services
 	Devices map[int]Device // by index: those of route peers, and those with an address in a mapped CIDR
 	Rules   []rtnl.ForeignRule
+	Cilium  primary.Cilium
+
+	// These are read only if a peer has gateways.
+	Overlay         *wgoverlay.Overlay // nil unless the nodes talk over a WireGuard device
+	OtherEncryption string             // names what encrypts between nodes in a way that cannot carry a peer's traffic
 
 	Hops         map[GatewayFamily]primary.Hop // absent for a gateway that is out of reach
 	Tunnels      map[string]TunnelFacts        // by peer
@@ -41,6 +50,7 @@ type Device struct {
 	BridgeFiltersV6            bool
 	Uplink                     bool           // a default route leaves by it
 	LocalCIDRs                 []netip.Prefix // those that the node routes through it to other nodes
+	Programs                   []tc.Program   // attached by tcx
 }
 
 // GatewayFamily names a gateway, and the family of the packets to send through it.
@@ -51,8 +61,9 @@ type GatewayFamily struct {
 
 // TunnelFacts are about a VXLAN or WireGuard peer.
 type TunnelFacts struct {
-	UnderlayMTU int // of the routes to its endpoints; 0 if there is none
-	RunningMTU  int // of its device; read only if UnderlayMTU is 0
+	UnderlayMTU int          // of the routes to its endpoints; 0 if there is none
+	RunningMTU  int          // of its device; read only if UnderlayMTU is 0
+	Programs    []tc.Program // attached to its device by tcx
 
 	Key       tunnel.PrivateKey
 	KeyError  error
@@ -79,8 +90,21 @@ func ReadFacts(conn *rtnl.Conn, s Settings) (Facts, error) {
 	slices.SortFunc(r.Addrs, func(a, b rtnl.Addr) int { return a.Addr().Compare(b.Addr()) })
 	r.Sources, err = primary.Sources(conn, r.Addrs, s.Local)
 	r.note(err)
+	if primary.LacksSource(r.Sources, s.Local) {
+		r.Spares = readSpares()
+	}
+	r.IPVS, err = primary.IPVSCIDRs(conn, r.Addrs, s.Local)
+	r.note(err)
 	r.Rules, err = conn.ForeignRules()
 	r.note(err)
+	r.Cilium, err = primary.ReadCilium()
+	r.note(err)
+	if len(s.Peers) > manyTunnels && slices.ContainsFunc(s.Peers, r.isGateway) {
+		r.note(conn.ReadVXLANs())
+	}
+	if slices.ContainsFunc(s.Peers, func(p peer.Peer) bool { return len(p.Gateways) > 0 }) {
+		r.readEncryption()
+	}
 	mapped := s.byMapped()
 	for _, a := range r.Addrs {
 		if len(mapped.Overlapping(a.Prefix)) > 0 {
@@ -99,6 +123,24 @@ func ReadFacts(conn *rtnl.Conn, s Settings) (Facts, error) {
 	}
 	return r.Facts, r.err
 }
+
+func (r *factReader) readEncryption() {
+	if r.Cilium.Encrypts {
+		r.OtherEncryption = "Cilium"
+		return
+	}
+	ipsec, err := primary.UsesIPsec(r.local)
+	r.note(err)
+	if ipsec {
+		r.OtherEncryption = "IPsec"
+	} else if devices := r.routes().WireGuard; len(devices) > 0 {
+		r.Overlay, err = wgoverlay.Read(r.conn, devices, r.local)
+		r.note(err)
+	}
+}
+
+// Beyond manyTunnels, one list of all costs less than a request for each.
+const manyTunnels = 16
 
 func (r *factReader) note(err error) { r.err = cmp.Or(r.err, err) }
 
@@ -142,6 +184,7 @@ func (r *factReader) readDevice(link netlink.Link) int {
 		Up: attrs.Flags&net.FlagUp != 0, Loopback: attrs.Flags&net.FlagLoopback != 0, PointToPoint: attrs.Flags&net.FlagPointToPoint != 0,
 		LocalCIDRs: slices.DeleteFunc(slices.Clone(r.local), func(cidr netip.Prefix) bool { return !r.routes().Carries(link, cidr) }),
 	}
+	d.Programs = r.programs(link)
 	if d.Bridge { // the settings are absent until br_netfilter is loaded
 		v4, _ := rtnl.ReadSysctl(bridgeFilterSysctl(false))
 		v6, _ := rtnl.ReadSysctl(bridgeFilterSysctl(true))
@@ -149,6 +192,12 @@ func (r *factReader) readDevice(link netlink.Link) int {
 	}
 	r.Devices[attrs.Index] = d
 	return attrs.Index
+}
+
+func (r *factReader) programs(link netlink.Link) []tc.Program {
+	programs, err := tc.Attached(link.Attrs().Index)
+	r.note(err)
+	return programs
 }
 
 func bridgeFilterSysctl(v6 bool) string {
@@ -183,10 +232,15 @@ func (r *factReader) readTunnel(p peer.Peer, device string) {
 	if p.MTU == 0 {
 		t.UnderlayMTU = r.underlayMTU(endpointAddrs(p))
 	}
-	if p.MTU == 0 && t.UnderlayMTU == 0 {
-		if link := r.link(r.conn.Link(device)); link != nil {
-			t.RunningMTU = link.Attrs().MTU
-		}
+	var running netlink.Link
+	if r.isGateway(p) {
+		running = r.link(r.conn.Link(device))
+	}
+	if running != nil {
+		t.Programs = r.programs(running)
+	}
+	if running != nil && p.MTU == 0 && t.UnderlayMTU == 0 {
+		t.RunningMTU = running.Attrs().MTU
 	}
 	if p.Kind == peer.WireGuard && r.isGateway(p) {
 		t.Key, t.KeyError = tunnel.ReadKey(p.PrivateKeyFile)
@@ -221,6 +275,12 @@ func (r *factReader) readHops(p peer.Peer, gateway netip.Addr) {
 		}
 		hop, found, err := r.routes().To(gateway, v6)
 		r.note(err)
+		if hop.Encrypted && r.Overlay != nil {
+			var node wgoverlay.Node
+			if node, found = r.Overlay.Find(gateway); found {
+				hop.Via = node.Address()
+			}
+		}
 		if found {
 			r.Hops[GatewayFamily{gateway, v6}] = hop
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel"
 )
 
-// devicePrefix starts the name of every peer's device.
+// devicePrefix starts the names of our devices, but for those of primary.AddressedDevicePrefix.
 const devicePrefix = "cwp"
 
 // objectName is the name of a peer's device, and the stem of the names of its
@@ -20,7 +20,13 @@ func objectName(network, peerName string) string {
 			name = append(name, c)
 		}
 	}
-	for h := hash(network, peerName); len(name) < 15; h >>= 5 {
+	return withHash(string(name), network, peerName)
+}
+
+// withHash fills a device's name with a hash of parts. No peer's device has a dash in its name.
+func withHash(start string, parts ...string) string {
+	name := []byte(start)
+	for h := hash(parts...); len(name) < 15; h >>= 5 {
 		name = append(name, "0123456789abcdefghjkmnpqrstvwxyz"[h&31])
 	}
 	return string(name)

@@ -51,7 +51,7 @@ func Reconcile(conn *rtnl.Conn, s *State, rec *drift.Reconciler, h History) erro
 		}
 	}
 	for _, step := range []func() error{
-		p.syncSysctls, p.closeRoutes, p.pruneTunnels, p.addTunnels, p.syncRuleset, p.syncTunnels, p.syncGuestFilters, p.syncAccepts, p.openRoutes, p.forgetStaleFlows,
+		p.syncSysctls, p.closeRoutes, p.pruneTunnels, p.syncSharedDevices, p.addTunnels, p.syncRuleset, p.syncTunnels, p.syncGuestFilters, p.syncAccepts, p.openRoutes, p.forgetStaleFlows,
 	} {
 		if err := step(); err != nil {
 			return err
@@ -118,7 +118,8 @@ func (p *pass) closeRoutes() error {
 	return p.conn.PruneRoutes(p.rec, keep, slices.DeleteFunc(slices.Clone(p.have), func(r rtnl.Route) bool {
 		n, mapped := now.Find(r.Dst.Addr())
 		old, known := before.Find(r.Dst.Addr())
-		return r.Unreachable || mapped && !n.Closed && r.Dst.Bits() >= n.Mapped.Bits() && (!known || old == n.Network.Network)
+		viaSharedDevice := r.Table >= p.detourTable() || r.Dst.Addr() == *nodePortStandIn.of(r.Dst.Addr().Is6())
+		return r.Unreachable || viaSharedDevice || mapped && !n.Closed && r.Dst.Bits() >= n.Mapped.Bits() && (!known || old == n.Network.Network)
 	}))
 }
 
@@ -140,10 +141,13 @@ func (p *pass) pruneTunnels() error {
 		return nil
 	}
 	links, err := p.conn.Links()
-	owns := p.ownsDevice()
+	owns, shared := p.ownsDevice(), p.sharedDevices()
 	var doomed []netlink.Link
 	var faults []string
 	for _, link := range links {
+		if slices.ContainsFunc(shared, func(d tunnel.Device) bool { return d.Name == link.Attrs().Name }) {
+			continue
+		}
 		d, planned := p.tunnels[link.Attrs().Name]
 		if owns(link) && (!planned || !d.Fits(link) || p.translatedByRules(link)) {
 			doomed = append(doomed, link)
@@ -160,11 +164,19 @@ func (p *pass) translatedByRules(link netlink.Link) bool {
 	return gated && link.Type() == "vxlan"
 }
 
+func (p *pass) syncSharedDevices() error {
+	for _, d := range p.sharedDevices() {
+		if err := d.Sync(p.conn, p.rec); err != nil {
+			return fmt.Errorf("device %s: %w", d, err)
+		}
+	}
+	return nil
+}
+
 // addTunnels makes the missing devices, since a netdev chain needs its device to exist.
 // Their filters keep them closed until the ruleset has followed.
 func (p *pass) addTunnels() error {
-	const many = 16 // beyond this, one list costs less than a request for each
-	if len(p.tunnels) > many {
+	if len(p.tunnels) > manyTunnels {
 		if err := p.conn.ReadVXLANs(); err != nil {
 			return err
 		}
@@ -264,12 +276,17 @@ func (p *pass) openRoutes() error {
 			return err
 		}
 	}
-	routes := slices.Concat(p.want.unreachable, p.ensureRoutes(p.want.toPeers))
+	routes := slices.Concat(p.want.unreachable, p.want.shared, p.ensureRoutes(p.want.toPeers))
+	if err := p.conn.EnsureRoutes(p.rec, p.want.shared, p.have); err != nil {
+		return err
+	}
 	for _, r := range p.want.own {
 		routes = append(routes, r.Route)
 	}
 	rules := p.rules()
-	haveRules, err := p.conn.Rules(p.standbyTable(), p.mappedTable())
+	tables := []int{p.standbyTable(), p.mappedTable(), p.detourTable(), p.fromPeerTable()}
+	haveRules, err := p.conn.Rules(slices.Min(tables), slices.Max(tables))
+	haveRules = slices.DeleteFunc(haveRules, func(r rtnl.Rule) bool { return !slices.Contains(tables, r.Table) })
 	if err == nil {
 		err = p.conn.EnsureRules(p.rec, rules, haveRules)
 	}

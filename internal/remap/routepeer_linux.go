@@ -23,6 +23,9 @@ func (c *compiler) placeRoutePeer(l *Link) {
 	l.Device, l.MTU = d.Name, min(cmp.Or(l.Peer.MTU, maxMTU), d.MTU)
 	// In a cloud the default route may be what leads to the pods of other nodes.
 	l.Foreign = Foreign{Name: d.Name, Index: d.Index, Bridge: d.Bridge, Cluster: d.Uplink || len(d.LocalCIDRs) > 0}
+	if !l.Foreign.Cluster { // where our pods' addresses are expected, no filter guards them
+		l.notePrograms("route.dev", d.Programs)
+	}
 	if l.SNAT.IsValid() {
 		l.path(l.SNAT.Is6()).SNAT = l.SNAT
 	}

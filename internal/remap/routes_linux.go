@@ -40,6 +40,7 @@ type routes struct {
 	unreachable []rtnl.Route
 	own         []plannedRoute // keep the node's own subnets inside mapped CIDRs
 	toPeers     []plannedRoute
+	shared      []rtnl.Route // through the detour and the transit tunnel
 }
 
 func (s *State) routes() routes {
@@ -79,6 +80,15 @@ func (s *State) routes() routes {
 		})
 	}
 	all.toPeers = append(firstAddressRoutes(all.toPeers), all.toPeers...)
+	if s.Detour != nil {
+		all.shared = s.detourRoutes()
+	}
+	if s.Transit != nil {
+		all.shared = append(all.shared, s.transitRoutes()...)
+	}
+	for i := range all.shared {
+		all.shared[i].Metric = metric
+	}
 	return all
 }
 
@@ -159,6 +169,9 @@ const maxSourceRules = 32
 func (s *State) rules() []rtnl.Rule {
 	var rules []rtnl.Rule
 	first := rtnl.Rule{Priority: max(s.RulePriority-1, 0), Table: s.standbyTable()}
+	if s.Detour != nil { // whose lookups take two priorities
+		first.Priority = max(s.RulePriority-2, 0)
+	}
 	// A VPN that makes its device anew takes our filters with the old one. These rules name
 	// the device, so they stay, and keep the peer from being forwarded under its own
 	// addresses or under those of our pods, even if the ruleset is flushed too.
@@ -187,12 +200,41 @@ func (s *State) rules() []rtnl.Rule {
 			}
 		}
 	}
-	for _, everywhere := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
-		if s.carries(everywhere.Is6()) {
-			rules = append(rules, rtnl.Rule{Priority: s.RulePriority, From: netip.PrefixFrom(everywhere, 0), Table: s.mappedTable()})
+	rules = append(rules, s.fromPeerRules(max(s.RulePriority-1, 0))...)
+	for _, v6 := range families {
+		switch lookup := (rtnl.Rule{Priority: s.RulePriority, From: everywhere(v6), Table: s.mappedTable()}); {
+		case !s.carries(v6):
+		case s.Detour != nil:
+			rules = append(rules, s.detourLookups(lookup)...)
+		default:
+			rules = append(rules, lookup)
 		}
 	}
 	return rules
+}
+
+// fromPeerTable has the routes that only what has come by a link takes: to Services through
+// the detour, and to other nodes' pods through the transit tunnel.
+func (s *State) fromPeerTable() int { return s.detourTable() + 1 }
+
+func (s *State) fromPeerRules(priority int) (rules []rtnl.Rule) {
+	for _, l := range s.Links {
+		for _, cidr := range s.Local {
+			v6 := cidr.Addr().Is6()
+			detours := s.Detour != nil && slices.Contains(s.Detour.Services, cidr)
+			if transits := s.Transit != nil && len(l.Gateways) > 0; l.path(v6).Direct && (detours || transits) {
+				rules = append(rules, rtnl.Rule{Priority: priority, From: everywhere(v6), To: cidr, InDevice: l.Device, Table: s.fromPeerTable()})
+			}
+		}
+	}
+	return rules
+}
+
+func everywhere(v6 bool) netip.Prefix {
+	if v6 {
+		return netip.PrefixFrom(netip.IPv6Unspecified(), 0)
+	}
+	return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 }
 
 func (s *State) carries(v6 bool) bool {
@@ -233,8 +275,11 @@ func (s *State) untranslatedSources() map[string][]netip.Prefix {
 // accepts returns what the host's iptables FORWARD chain must let through.
 func (s *State) accepts() []forward.Rule {
 	var rules []forward.Rule
-	if slices.ContainsFunc(s.Links, (*Link).hasTunnel) {
+	if slices.ContainsFunc(s.Links, (*Link).hasTunnel) || s.Detour != nil {
 		rules = append(rules, forward.Rule{In: devicePrefix + "+"}, forward.Rule{Out: devicePrefix + "+"})
+	}
+	if s.Transit != nil {
+		rules = append(rules, forward.Rule{In: s.transitName()}, forward.Rule{Out: s.transitName()})
 	}
 	for _, l := range s.Links {
 		for _, n := range l.Networks {

@@ -109,7 +109,13 @@ func (s *State) inetChains() []nft.Chain {
 	}
 	r.addShared()
 
-	var arrival, departure, guard []nft.Rule
+	var arrival, departure, guard, leaving []nft.Rule
+	switch {
+	case s.Detour != nil:
+		arrival, leaving = s.nodePortRules()
+	case s.Transit != nil:
+		arrival, leaving = r.transitRules()
+	}
 	if slices.ContainsFunc(s.Links, (*Link).gated) {
 		arrival = append(arrival, nft.Rule{nft.HasPriority(math.MaxUint32, s.gateTag()), nft.SetPacketType(unix.PACKET_HOST), nft.SetPriority(0)})
 	}
@@ -125,10 +131,12 @@ func (s *State) inetChains() []nft.Chain {
 		arrival = append(arrival, nft.Rule{nft.UDPPort(port), nft.DispatchVNI(r.vnis[port])})
 		departure = append(departure, nft.Rule{nft.UDPPort(port), nft.DispatchVNI(ours)})
 	}
+	departure = append(departure, r.ipvsRules()...)
 	arrival = slices.Concat(arrival, r.untranslatedRules(), nft.Saddr.Dispatch(r.closed),
 		r.bypass(len(r.statelessGuards) > 0, nft.Daddr), r.bypass(len(r.statelessGuards) > 0, nft.Saddr), nft.DispatchInDevice(r.statelessGuards))
 	if len(r.untrack) > 0 {
-		// A gateway may see one direction of a connection only, or join it midway.
+		// A gateway may see one direction of a connection only, or join it midway. So may
+		// another node, if Cilium delivers what comes from the gateway past conntrack.
 		// Conntrack calls such packets invalid, and kube-proxy would drop them.
 		invalid := r.add("invalid", append(nft.Saddr.Dispatch(r.untrack), nft.Daddr.Dispatch(r.untrack)...)...)
 		guard = append(guard, nft.Rule{nft.Invalid(), nft.Jump(invalid)})
@@ -140,7 +148,7 @@ func (s *State) inetChains() []nft.Chain {
 		{Name: "unrouted", Base: unroutedHook, Rules: nft.Daddr.Dispatch(r.unrouted)},
 		{Name: "ports", Base: portsHook, Rules: append(r.redirectedRules(), r.knockRules()...)},
 		{Name: "source", Base: sourceHook, Rules: slices.Concat(nft.Daddr.Dispatch(r.toSubnet), nft.Daddr.Dispatch(r.source), nft.Saddr.Dispatch(r.inbound))},
-		{Name: "translate", Base: translateHook, Rules: r.translateRules()},
+		{Name: "translate", Base: translateHook, Rules: append(leaving, r.translateRules()...)},
 		{Name: "departure", Base: departureHook, Rules: departure},
 	}
 	// Even an empty chain on a hook costs every packet something.
@@ -183,7 +191,7 @@ func (r *ruleset) addNetworks(l *Link) {
 		if l.direct(n) {
 			r.egress[n.Mapped] = r.add(fmt.Sprintf("%s-out%d", l.ID, i), l.egressRules(n, relay)...)
 		}
-		if l.Device != "" && len(l.Gateways) > 0 {
+		if (l.Device != "" || r.Cilium.Present) && len(l.Gateways) > 0 {
 			r.untrack[n.Mapped] = chainUntrack
 		}
 	}
@@ -233,7 +241,21 @@ func (r *ruleset) addShared() {
 	r.add(chainDeliver, append(deliver, nft.Rule{nft.Masquerade()})...)
 	// The reply of a Service's backend on another node could leave by another link
 	// and miss the DNAT, so kube-proxy is left to masquerade as it sees fit.
-	r.add(chainInbound, nft.Rule{nft.DNATed(), nft.Return()}, nft.Rule{nft.Jump(chainDeliver)})
+	services := []nft.Rule{{nft.DNATed(), nft.Return()}}
+	if len(r.IPVS) > 0 {
+		services = append(services, nft.Rule{nft.HasPriority(kernel.PriorityTagMask, kernel.TagBalanced), nft.Return()})
+	}
+	r.add(chainInbound, append(services, nft.Rule{nft.Jump(chainDeliver)})...)
+}
+
+// ipvsRules recognise a peer's packet for a Service under IPVS, which leaves no DNAT status in
+// conntrack. Unlike a forwarded packet, one that IPVS has balanced passes the output hook.
+func (r *ruleset) ipvsRules() []nft.Rule {
+	if len(r.IPVS) == 0 {
+		return nil
+	}
+	tag := r.add("balanced", nft.Rule{nft.SetPriorityBits(kernel.PriorityTagMask, kernel.TagBalanced)})
+	return nft.Saddr.Dispatch(allTo(tag, slices.Collect(maps.Keys(r.inbound))))
 }
 
 // sourceFor returns the address from which the peer sees a connection of from.
@@ -260,12 +282,17 @@ func (r *ruleset) sourceRules(l *Link) []nft.Rule {
 		if path := l.path(v6); l.Kind == peer.Route && path.Direct {
 			rules = append(rules, nft.Rule{nft.OutDevice(l.Device), nft.SNAT(path.SNAT)})
 		}
+		own := prefix.OfFamily(r.Sources, v6)
 		for _, cidr := range r.Local {
-			if cidr.Addr().Is6() == v6 {
-				rules = append(rules, nft.Rule{nft.Saddr.In(cidr), nft.KeepSource(v6)})
+			if cidr.Addr().Is6() != v6 {
+				continue
 			}
+			if slices.Contains(r.IPVS, cidr) && own.IsValid() { // the node dials a ClusterIP from that very address, which every node has
+				rules = append(rules, nft.Rule{nft.Saddr.In(cidr), nft.FromThisHost(), nft.SNAT(own)})
+			}
+			rules = append(rules, nft.Rule{nft.Saddr.In(cidr), nft.KeepSource(v6)})
 		}
-		if own := prefix.OfFamily(r.Sources, v6); own.IsValid() {
+		if own.IsValid() {
 			rules = append(rules, nft.Rule{nft.SNAT(own)})
 		}
 	}

@@ -20,20 +20,29 @@ type State struct {
 	RulePriority int          // of the routing rule that looks up the mapped routes
 	Links        []*Link      // one for each peer, also for one that cannot be reached
 
-	addrs []rtnl.Addr // the node's, which matter only to isStale
+	// These are for the sake of the primary CNI and the Service proxy.
+	Borrowed []netip.Addr   `json:",omitempty"` // those of Sources that a device of ours holds
+	IPVS     []netip.Prefix `json:",omitempty"` // see Facts
+	Cilium   primary.Cilium `json:",omitzero"`
+	Detour   *Detour        `json:",omitzero"`
+	Transit  *Transit       `json:",omitzero"`
+
+	addrs []rtnl.Addr // the node's
 }
 
 // Link is a peer as this node reaches it.
 type Link struct {
 	peer.Peer `json:"-"` // without the endpoints that this node cannot use
 
-	ID       string         // see objectName
-	Device   string         // the tunnel or VPN; empty if this node does not hold the link
-	MTU      int            // 0 if it is unknown
-	Paths    byFamily[Path] `json:",omitzero"`
-	Networks []Network
-	Foreign  Foreign `json:",omitzero"`
-	Faults   []Fault `json:",omitempty"`
+	ID     string // see objectName
+	Device string // the tunnel or VPN; empty if this node does not hold the link
+	// UnderCilium says that Cilium sees the packets on Device before our guards do. A tunnel is then kept down.
+	UnderCilium bool           `json:",omitzero"`
+	MTU         int            // 0 if it is unknown
+	Paths       byFamily[Path] `json:",omitzero"`
+	Networks    []Network
+	Foreign     Foreign `json:",omitzero"`
+	Faults      []Fault `json:",omitempty"`
 
 	Key       tunnel.PrivateKey `json:"-"` // zero keeps the device's
 	PublicKey [32]byte          `json:",omitzero"`

@@ -41,7 +41,7 @@ func (p *Peer) parseVXLAN(spec VXLANSpec) (err error) {
 	if spec.VNI < 1 || spec.VNI >= 1<<24 {
 		return fmt.Errorf("vni: %d is out of range: use 1 to 16777215, the same on both sides", spec.VNI)
 	}
-	p.VNI = uint32(spec.VNI)
+	p.VNI, p.NoChecksumOffload = uint32(spec.VNI), spec.NoChecksumOffload
 	if p.Port, err = parsePort("port", cmp.Or(spec.Port, DefaultVXLANPort)); err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type Peer struct {
 	Port      uint16     // where we listen; 0 lets WireGuard choose
 	VNI       uint32     // VXLAN
 
+	NoChecksumOffload bool // VXLAN
+
 	PrivateKeyFile string // WireGuard
 	Keepalive      int    // WireGuard, in seconds
 

@@ -26,6 +26,8 @@ type VXLANSpec struct {
 	VNI       int            `json:"vni"`
 	Port      int            `json:"port,omitempty"`
 	Endpoints []EndpointSpec `json:"endpoints"`
+	// NoChecksumOffload has the kernel compute the inner checksums, for a NIC that gets them wrong.
+	NoChecksumOffload bool `json:"noChecksumOffload,omitempty"`
 }
 
 // EndpointSpec is a node of the peer that holds its end of a tunnel.

@@ -20,8 +20,8 @@ func TestPluginsImportOnlyWhatIsAllowed(t *testing.T) {
 			"github.com/coreos/go-iptables", "github.com/google/nftables", "github.com/mdlayher/netlink",
 			"github.com/mdlayher/socket", "golang.org/x/net", "golang.org/x/sync",
 		}
-		wireguard = []string{"github.com/mdlayher/genetlink", "golang.org/x/crypto", "golang.zx2c4.com/wireguard/wgctrl"}
-		hcsshim   = []string{
+		tunnels = []string{"github.com/mdlayher/genetlink", "github.com/safchain/ethtool", "golang.org/x/crypto", "golang.zx2c4.com/wireguard/wgctrl"}
+		hcsshim = []string{
 			"github.com/Microsoft", "github.com/cespare/xxhash", "github.com/containerd/cgroups", "github.com/go-logr", "github.com/google/uuid",
 			"github.com/pkg/errors", "github.com/sirupsen/logrus", "go.opentelemetry.io", "google.golang.org/protobuf",
 		}
@@ -37,7 +37,7 @@ func TestPluginsImportOnlyWhatIsAllowed(t *testing.T) {
 		"linux plugins/causeway-ipam":   {slices.Concat(base, netlink), heavy},
 		"linux plugins/causeway-veth":   {slices.Concat(base, netlink, firewall), heavy},
 		"linux plugins/causeway-egress": {slices.Concat(base, netlink, firewall), heavy},
-		"linux plugins/causeway-remap":  {slices.Concat(base, netlink, firewall, wireguard), heavy},
+		"linux plugins/causeway-remap":  {slices.Concat(base, netlink, firewall, tunnels), heavy},
 		"windows plugins/causeway-ipam": {base, heavy},
 		"windows windows/causeway-hns":  {slices.Concat(base, hcsshim), []string{module + "/conflist", module + "/internal/diagnose/doctor"}},
 	}

@@ -16,8 +16,9 @@ import (
 // routing rules that it did not make.
 var networkdKeys = []string{"ManageForeignRoutes", "ManageForeignRoutingPolicyRules"}
 
-// ourDevices matches the gateway devices, the peers' devices, the host ends and the agent's overlay.
-const ourDevices = "cwg* cwp* cwv* cwnodes"
+// ourDevices matches the gateway devices, the peers' devices, the host ends, the agent's overlay,
+// and the devices on which remap keeps an address.
+const ourDevices = "cwg* cwp* cwv* cwnodes cnicw*"
 
 // networkdFindings reports a systemd-networkd that will undo our state.
 func networkdFindings() (findings []Finding) {

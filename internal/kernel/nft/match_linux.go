@@ -162,6 +162,11 @@ func ToThisHost() Expr {
 	return raw(&expr.Fib{Register: 1, FlagDADDR: true, ResultADDRTYPE: true}, cmp(expr.CmpOpEq, native32(unix.RTN_LOCAL)))
 }
 
+// FromThisHost is "fib saddr type local".
+func FromThisHost() Expr {
+	return raw(&expr.Fib{Register: 1, FlagSADDR: true, ResultADDRTYPE: true}, cmp(expr.CmpOpEq, native32(unix.RTN_LOCAL)))
+}
+
 // NotInTransit is "fib daddr type != unicast". Unlike ToThisHost it also matches
 // the broadcast, multicast and anycast packets that this host receives.
 func NotInTransit() Expr {

@@ -119,8 +119,11 @@ func (c *Conn) LinksOfKind(kind string) ([]netlink.Link, error) {
 }
 
 // ReadVXLANs reads all VXLAN links and their neighbours in three requests, for a
-// caller who is about to ask for many of them.
+// caller who is about to ask for many of them. A second call does nothing.
 func (c *Conn) ReadVXLANs() error {
+	if c.ahead != nil {
+		return nil
+	}
 	_, err := c.LinksOfKind("vxlan")
 	if err == nil {
 		c.ahead, err = c.neighbours()

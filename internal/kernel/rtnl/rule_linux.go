@@ -18,6 +18,7 @@ type Rule struct {
 	From       netip.Prefix
 	To         netip.Prefix // zero for any destination
 	InDevice   string
+	IPProtocol uint8 // 0 for any
 	Mark, Mask uint32
 	Table      int  // kept by the kernel even with Blackhole, so it can tell owners apart
 	Blackhole  bool // drop, in place of looking up Table
@@ -29,6 +30,12 @@ func (r Rule) String() string {
 	}
 	if r.Blackhole {
 		return fmt.Sprintf("from %s iif %s blackhole", r.From, r.InDevice)
+	}
+	if r.IPProtocol != 0 {
+		return fmt.Sprintf("%d: from %s ipproto %d lookup %d", r.Priority, r.From, r.IPProtocol, r.Table)
+	}
+	if r.To.IsValid() && r.InDevice != "" {
+		return fmt.Sprintf("%d: to %s iif %s lookup %d", r.Priority, r.To, r.InDevice, r.Table)
 	}
 	if r.To.IsValid() {
 		return fmt.Sprintf("%d: to %s lookup %d", r.Priority, r.To, r.Table)
@@ -54,10 +61,14 @@ func (c *Conn) Rules(first, last int) ([]Rule, error) {
 			if msg.Dst_len > 0 {
 				to = a.prefix(unix.FRA_DST, msg.Family, msg.Dst_len)
 			}
+			var protocol uint8
+			if value := a.get(unix.FRA_IP_PROTO); len(value) > 0 {
+				protocol = value[0]
+			}
 			ours = append(ours, Rule{
 				Priority: a.number(unix.FRA_PRIORITY), To: to, From: a.prefix(unix.FRA_SRC, msg.Family, msg.Src_len),
 				InDevice: unix.ByteSliceToString(a.get(unix.FRA_IIFNAME)), Table: table, Blackhole: msg.Type == unix.FR_ACT_BLACKHOLE,
-				Mark: uint32(a.number(unix.FRA_FWMARK)), Mask: uint32(a.number(unix.FRA_FWMASK)),
+				Mark: uint32(a.number(unix.FRA_FWMARK)), Mask: uint32(a.number(unix.FRA_FWMASK)), IPProtocol: protocol,
 			})
 		}
 	})
@@ -119,6 +130,7 @@ func (r Rule) encode() *netlink.Rule {
 	out := netlink.NewRule()
 	out.Priority, out.Src, out.IifName, out.Table = r.Priority, netipx.PrefixIPNet(r.From), r.InDevice, r.Table
 	out.Family, out.Protocol, out.Type = familyOf(r.From.Addr()), Protocol, unix.FR_ACT_TO_TBL
+	out.IPProto = int(r.IPProtocol)
 	if r.To.IsValid() {
 		out.Dst = netipx.PrefixIPNet(r.To)
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/vishvananda/netlink"
@@ -26,8 +27,15 @@ func (e *VerifierError) Error() string {
 
 func (e *VerifierError) Unwrap() error { return e.Cause }
 
+// liftMemlockLimit is for kernels before 5.11, which count the maps and programs of all root's
+// processes against the caller's RLIMIT_MEMLOCK. If it fails, a load may still succeed.
+var liftMemlockLimit = sync.OnceFunc(func() {
+	_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY})
+})
+
 // load gives the filter to the kernel, and returns its file descriptor.
 func (f Filter) load() (int, error) {
+	liftMemlockLimit()
 	code := f.code
 	if len(f.table) > 0 {
 		table, err := createMap(f.table)

@@ -1,5 +1,5 @@
-// Package tunnel keeps a VXLAN or WireGuard device as planned: that of a peer, or
-// the overlay between a cluster's own nodes.
+// Package tunnel keeps a device as planned: the VXLAN or WireGuard device of a peer, or one
+// that serves inside a cluster or a node.
 package tunnel
 
 import (
@@ -22,13 +22,16 @@ type Device struct {
 	Alias string // names the network and peer that own it
 	MTU   int
 	IPv6  bool // it carries IPv6, for which MTU must be at least 1280
-	Loose bool // packets arrive on it although the route to their source leads elsewhere
+	Down  bool // it must carry nothing
 	Kind  Kind
 
-	Addrs   []netip.Prefix // its only global addresses
+	SourceCheck     SourceCheck
+	ChecksumOffload *bool // nil leaves it as it is
+
+	Addrs   []netip.Prefix // its only addresses
 	Filters tc.Filters
 
-	// Shared leaves the device's alias, tc filters and reverse path filter to others.
+	// Shared leaves the device's alias, tc filters, link-local address and reverse path filter to others.
 	Shared bool
 }
 
@@ -39,7 +42,7 @@ func (d Device) String() string {
 	return d.Name + " (" + d.Alias + ")"
 }
 
-// Kind is what differs between VXLAN and WireGuard.
+// Kind is what differs between the types of device.
 type Kind interface {
 	// fits reports whether link can be kept.
 	fits(link netlink.Link) bool
@@ -58,7 +61,7 @@ func (d Device) Fits(link netlink.Link) bool { return d.Kind.fits(link) }
 // finds nothing to repair, it has read only the link, its filters and its endpoints.
 //
 // A repair can make the kernel drop the routes through the device, as does the
-// end of Loose. Read the routes after Sync, not before.
+// end of a Loose check. Read the routes after Sync, not before.
 func (d Device) Sync(c *rtnl.Conn, rec *drift.Reconciler) error {
 	link, err := c.Link(d.Name)
 	if err != nil {
@@ -130,7 +133,21 @@ func (d Device) configure(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link
 	if err := d.syncIP(c, rec, link); err != nil {
 		return err
 	}
-	if link.Attrs().Flags&net.FlagUp == 0 {
+	if err := d.syncChecksumOffload(rec); err != nil {
+		return err
+	}
+	isUp := link.Attrs().Flags&net.FlagUp != 0
+	if d.Down && isUp {
+		down := func() error {
+			c.Forget(link)
+			return c.LinkSetDown(link)
+		}
+		return rec.Repair(down, "device %s is up", d.Name)
+	}
+	if d.Down {
+		return nil
+	}
+	if !isUp {
 		up := func() error {
 			c.Forget(link)
 			return explainPort(c.LinkSetUp(link), d.Kind.udpPort())

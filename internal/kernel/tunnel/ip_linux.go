@@ -10,6 +10,17 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 )
 
+// SourceCheck is how the IPv4 reverse path filter treats what arrives on a device.
+type SourceCheck int
+
+// The last two are for a device on which packets arrive although the route to their source
+// leads elsewhere.
+const (
+	NodeDefault SourceCheck = iota
+	Loose                   // holds whatever the node's own setting is, but gives the device an address
+	Unchecked               // needs no address, but holds only while conf/all/rp_filter is 0
+)
+
 // placeholder is the address of a Loose device. The kernel treats the loose reverse
 // path filter as strict on a device with no address, so the device gets one that is
 // never chosen as a source. Our ruleset does the strict check.
@@ -30,17 +41,25 @@ func (d Device) syncIP(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) e
 		}
 	}
 	want := rtnl.Wanted(d.Addrs...)
-	if d.Loose {
+	if d.SourceCheck == Loose {
 		want = append(want, rtnl.WantedAddr{Prefix: placeholder, HostScope: true})
 	}
-	return c.SyncAddrs(rec, link, want, func(a rtnl.Addr) bool { return a.Global || a.Prefix == placeholder })
+	return c.SyncAddrs(rec, link, want, func(a rtnl.Addr) bool { return a.Global || a.Prefix == placeholder || a.Addr().Is6() && !d.Shared })
 }
 
 // neededSettings returns the sysctls without which traffic stops.
 func (d Device) neededSettings(c *rtnl.Conn, link netlink.Link) ([]rtnl.Value, error) {
 	var needed []rtnl.Value
-	if d.Loose {
+	switch d.SourceCheck {
+	case Loose:
 		needed = append(needed, rtnl.RPFilter.To(2))
+	case Unchecked:
+		needed = append(needed, rtnl.RPFilter.To(0))
+	case NodeDefault:
+	}
+	if !d.Shared { // Cilium takes over any device that has an address, even a link-local one
+		const none = 1
+		needed = append(needed, rtnl.AddrGenMode.To(none))
 	}
 
 	// IPv4 forwards only what arrives on a device that has forwarding on. A node
@@ -68,7 +87,7 @@ func (d Device) neededSettings(c *rtnl.Conn, link netlink.Link) ([]rtnl.Value, e
 // our traffic, and systemd-sysctl gives every new device its own rp_filter.
 func (d Device) resetOtherSettings(c *rtnl.Conn, link netlink.Link) error {
 	var settings []rtnl.Setting
-	if !d.Loose {
+	if d.SourceCheck == NodeDefault {
 		settings = append(settings, rtnl.RPFilter)
 	}
 	if !d.IPv6 {

@@ -172,6 +172,18 @@ func allowedOf(p wgtypes.Peer) []netip.Prefix {
 	return allowed
 }
 
+// ReadPeers returns a WireGuard device's public key and its peers.
+func ReadPeers(c *rtnl.Conn, name string) (key [32]byte, peers []WireGuardPeer, err error) {
+	_, device, err := openWireGuard(c, name)
+	if err != nil {
+		return key, nil, err
+	}
+	for _, p := range device.Peers {
+		peers = append(peers, WireGuardPeer{PublicKey: p.PublicKey, Endpoint: endpointOf(p), Allowed: allowedOf(p)})
+	}
+	return device.PublicKey, peers, nil
+}
+
 // Handshakes returns, by public key, when each endpoint of a WireGuard device
 // last completed a handshake; the zero time means never.
 func Handshakes(name string) (map[[32]byte]time.Time, error) {

@@ -103,6 +103,8 @@ type VXLAN struct {
 	VNI int32 `json:"vni"`
 	// The UDP port on both sides; 4789 if absent.
 	Port Port `json:"port,omitempty"`
+	// Has the kernel compute the inner checksums, for a NIC that gets them wrong, such as vmxnet3.
+	NoChecksumOffload bool `json:"noChecksumOffload,omitempty"`
 	// The peer's gateways, in order of preference.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=1024

@@ -12,7 +12,7 @@ func convert(name string, in api.PeerSpec) peer.Spec {
 		out.Networks = append(out.Networks, peer.NetworkSpec{Remote: string(n.Remote), Mapped: n.Mapped})
 	}
 	if v := in.VXLAN; v != nil {
-		out.VXLAN = &peer.VXLANSpec{VNI: int(v.VNI), Port: int(v.Port)}
+		out.VXLAN = &peer.VXLANSpec{VNI: int(v.VNI), Port: int(v.Port), NoChecksumOffload: v.NoChecksumOffload}
 		for _, e := range v.Endpoints {
 			out.VXLAN.Endpoints = append(out.VXLAN.Endpoints, convertEndpoint(e))
 		}

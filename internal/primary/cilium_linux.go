@@ -1,10 +1,13 @@
 package primary
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io/fs"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -37,8 +40,33 @@ func ReadCilium() (Cilium, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Cilium{}, nil
 	}
-	return parseCilium(string(header)), err
+	c := parseCilium(string(header))
+	c.SkipsRouting = c.HostRouting && endpointsSkipRouting()
+	return c, err
 }
+
+// endpointsSkipRouting reads two endpoints' headers, since one may be the node's own, which
+// says so even where the pods' do not.
+func endpointsSkipRouting() bool {
+	entries, _ := os.ReadDir(CiliumStateDir) // without it there is no endpoint
+	read := 0
+	for _, entry := range entries {
+		header, err := regularfile.Read(filepath.Join(CiliumStateDir, entry.Name(), "ep_config.h"))
+		if err != nil {
+			continue
+		}
+		if !bytes.Contains(header, []byte("#define ENABLE_SKIP_FIB ")) {
+			return false
+		}
+		if read++; read == 2 {
+			break
+		}
+	}
+	return read > 0
+}
+
+// IsCiliumProgram knows Cilium's BPF programs by their names, such as cil_from_netdev.
+func IsCiliumProgram(name string) bool { return strings.HasPrefix(name, "cil_") }
 
 func parseCilium(header string) Cilium {
 	macros := map[string]string{}
@@ -55,7 +83,6 @@ func parseCilium(header string) Cilium {
 		Balances:    defined("ENABLE_NODEPORT"),
 		Encrypts:    defined("ENABLE_WIREGUARD") || defined("ENABLE_IPSEC"),
 	}
-	c.SkipsRouting = c.HostRouting && defined("ENABLE_SKIP_FIB")
 	// The number has the address's bytes in memory order.
 	if number, err := strconv.ParseUint(macros["IPV4_DIRECT_ROUTING"], 0, 32); err == nil && number != 0 {
 		c.NodePortSources = append(c.NodePortSources, netip.AddrFrom4([4]byte(binary.NativeEndian.AppendUint32(nil, uint32(number)))))
@@ -68,11 +95,11 @@ func parseCilium(header string) Cilium {
 
 // parseByteList reads an address from a C initialiser such as { .addr = { 0x20, 0x1, ... } }.
 func parseByteList(initialiser string) (netip.Addr, bool) {
-	var bytes []byte
+	var octets []byte
 	for word := range strings.FieldsSeq(strings.NewReplacer(",", " ", "{", " ", "}", " ").Replace(initialiser)) {
 		if b, err := strconv.ParseUint(word, 0, 8); err == nil {
-			bytes = append(bytes, byte(b))
+			octets = append(octets, byte(b))
 		}
 	}
-	return netip.AddrFromSlice(bytes)
+	return netip.AddrFromSlice(octets)
 }

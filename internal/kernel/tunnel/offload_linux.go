@@ -1,0 +1,32 @@
+package tunnel
+
+import (
+	"fmt"
+
+	"github.com/safchain/ethtool"
+
+	"github.com/causeway-cni/causeway/internal/kernel/drift"
+)
+
+// checksumFeature is ethtool's name for leaving a packet's inner checksum to the NIC.
+const checksumFeature = "tx-checksum-ip-generic"
+
+func (d Device) syncChecksumOffload(rec *drift.Reconciler) error {
+	if d.ChecksumOffload == nil {
+		return nil
+	}
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return err
+	}
+	defer tool.Close()
+	features, err := tool.Features(d.Name)
+	if err != nil {
+		return fmt.Errorf("read the features of device %s: %w", d.Name, err)
+	}
+	if features[checksumFeature] == *d.ChecksumOffload {
+		return nil
+	}
+	change := func() error { return tool.Change(d.Name, map[string]bool{checksumFeature: *d.ChecksumOffload}) }
+	return rec.Repair(change, "device %s has checksum offload %s", d.Name, map[bool]string{false: "off", true: "on"}[features[checksumFeature]])
+}

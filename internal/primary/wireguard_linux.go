@@ -1,0 +1,50 @@
+package primary
+
+import (
+	"net/netip"
+	"os"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// WireGuardDevice is one by which flannel or Calico carries pods' traffic between nodes.
+type WireGuardDevice struct {
+	Name    string
+	MTU     int
+	Address netip.Addr // the node's own on it
+}
+
+// wireGuardDevices returns those that have an address in cluster, IPv4 first.
+func wireGuardDevices(conn *rtnl.Conn, cluster []netip.Prefix) (devices []WireGuardDevice, err error) {
+	addrs, err := conn.Addrs()
+	if err != nil {
+		return nil, err
+	}
+	addrs = slices.DeleteFunc(slices.Clone(addrs), func(a rtnl.Addr) bool { return !prefix.AnyContains(cluster, a.Addr()) })
+	slices.SortFunc(addrs, func(a, b rtnl.Addr) int { return a.Addr().Compare(b.Addr()) })
+	seen := map[int]bool{}
+	for _, a := range addrs {
+		link, err := conn.LinkAt(a.Index)
+		if err != nil {
+			return nil, err
+		}
+		if link != nil && !seen[a.Index] && isWireGuard(link) {
+			devices = append(devices, WireGuardDevice{link.Attrs().Name, link.Attrs().MTU, a.Addr()})
+		}
+		seen[a.Index] = true
+	}
+	return devices, nil
+}
+
+// isWireGuard knows a userspace WireGuard from other tun devices by its control socket.
+func isWireGuard(link netlink.Link) bool {
+	if link.Type() != "tuntap" {
+		return link.Type() == "wireguard"
+	}
+	_, err := os.Stat("/var/run/wireguard/" + link.Attrs().Name + ".sock")
+	return err == nil
+}

@@ -1,0 +1,132 @@
+package remap
+
+import (
+	"net/netip"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel"
+	"github.com/causeway-cni/causeway/internal/kernel/nft"
+	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// Detour is a veth pair for a node on which Cilium routes in BPF. A packet that is sent on
+// its exit arrives anew on its entry, which serves two ends.
+//
+// Cilium hands a pod's packet straight to the device that a route lookup names, past
+// conntrack and all our rules. For mapped CIDRs its lookup finds the exit, so the packet
+// passes the IP stack after all.
+//
+// Cilium also balances Services only for what arrives on a device that it manages, which a
+// peer's link must never be. It may manage the entry, so a peer's packet for a Service takes
+// the detour once our guards have admitted it.
+type Detour struct {
+	IPv6            bool           // both our pods and a peer have it
+	Services        []netip.Prefix // see ServiceCIDRs
+	NodePortSources []netip.Addr   // see primary.Cilium
+}
+
+// DetourEntryPattern matches the entry in Cilium's list of devices, and no other device.
+const DetourEntryPattern = devicePrefix + "-i+"
+
+func (s *State) detourEntry() string { return withHash(devicePrefix+"-i", s.Network) }
+func (s *State) detourExit() string  { return withHash(devicePrefix+"-o", s.Network) }
+
+// detourTable has the routes to mapped CIDRs via the exit.
+func (s *State) detourTable() int { return networkID(s.Network) + kernel.RemapFurtherTables }
+
+// Made-up addresses: the next hop behind the exit, and the stand-in for a NodePort's source.
+var (
+	detourNextHop   = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.203"), netip.MustParseAddr("fe80::ca")}
+	nodePortStandIn = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.204"), netip.MustParseAddr("fdca:e9:1::1")}
+)
+
+func (c *compiler) newDetour() *Detour {
+	d := &Detour{IPv6: c.carries(true) && prefix.OfFamily(c.Sources, true).IsValid()}
+	d.Services = slices.DeleteFunc(c.ServiceCIDRs(), func(cidr netip.Prefix) bool { return !d.carries(cidr.Addr()) })
+	d.NodePortSources = slices.DeleteFunc(slices.Clone(c.facts.Cilium.NodePortSources), func(a netip.Addr) bool {
+		return !d.carries(a) || prefix.AnyContains(c.Local, a)
+	})
+	return d
+}
+
+// ServiceCIDRs returns those of localCIDRs in which the node has no address. To take another
+// CIDR for one costs its packets the detour, and nothing more.
+func (s *State) ServiceCIDRs() []netip.Prefix {
+	return slices.DeleteFunc(slices.Clone(s.Local), func(cidr netip.Prefix) bool {
+		return slices.ContainsFunc(s.addrs, func(a rtnl.Addr) bool { return cidr.Contains(a.Addr()) })
+	})
+}
+
+func (d *Detour) carries(addr netip.Addr) bool { return addr.Is4() || d.IPv6 }
+
+// detourDevices have the highest MTU, since Cilium gives pods the lowest of its devices'. Up to
+// 1.15 it manages no device without an address, which the loose source check gives the entry.
+func (s *State) detourDevices() []tunnel.Device {
+	entry := &tunnel.Veth{Other: s.detourExit(), MAC: [6]byte{0x02, 0xcd, 0, 0, 0, 1}, OtherMAC: [6]byte{0x02, 0xcd, 0, 0, 0, 2}}
+	exit := &tunnel.Veth{Other: s.detourEntry(), MAC: entry.OtherMAC, OtherMAC: entry.MAC}
+	exit.NextHops = []netip.Addr{detourNextHop.V4}
+	if s.Detour.IPv6 {
+		exit.NextHops = append(exit.NextHops, detourNextHop.V6)
+	}
+	return []tunnel.Device{
+		{Name: s.detourEntry(), Alias: alias(s.Network, "(entry of the detour)"), MTU: maxMTU, IPv6: s.Detour.IPv6, Kind: entry, SourceCheck: tunnel.Loose},
+		{Name: s.detourExit(), Alias: alias(s.Network, "(exit of the detour)"), MTU: maxMTU, IPv6: s.Detour.IPv6, Kind: exit},
+	}
+}
+
+// detourRoutes are for closed networks too, which the IP stack then refuses as usual.
+func (s *State) detourRoutes() (routes []rtnl.Route) {
+	add := func(table int, dst netip.Prefix) {
+		routes = append(routes, rtnl.Route{Table: table, Dst: dst, Dev: s.detourExit(), Via: *detourNextHop.of(dst.Addr().Is6())})
+	}
+	for _, l := range s.Links {
+		for _, n := range l.Networks {
+			if s.Detour.carries(n.Mapped.Addr()) {
+				add(s.detourTable(), n.Mapped)
+			}
+		}
+	}
+	for _, cidr := range s.Detour.Services {
+		add(s.fromPeerTable(), cidr)
+	}
+	for _, source := range s.Detour.NodePortSources {
+		add(s.mappedTable(), prefix.Single(*nodePortStandIn.of(source.Is6())))
+	}
+	return routes
+}
+
+// detourLookups take the place of the one rule that looks up the mapped routes. Cilium's
+// lookups name no protocol, whereas the IP stack's do, so only Cilium's get as far as the
+// last rule. A forwarded packet of a rarer protocol does too, and passes the stack twice.
+func (s *State) detourLookups(lookup rtnl.Rule) (rules []rtnl.Rule) {
+	last := lookup
+	last.Table, lookup.Priority = s.detourTable(), max(lookup.Priority-1, 0)
+	icmp := map[bool]uint8{false: unix.IPPROTO_ICMP, true: unix.IPPROTO_ICMPV6}[lookup.From.Addr().Is6()]
+	for _, protocol := range []uint8{unix.IPPROTO_TCP, unix.IPPROTO_UDP, icmp} {
+		rule := lookup
+		rule.IPProtocol = protocol
+		rules = append(rules, rule)
+	}
+	for _, device := range []string{"lo", s.detourEntry()} {
+		rule := lookup
+		rule.InDevice = device
+		rules = append(rules, rule)
+	}
+	return append(rules, last)
+}
+
+// nodePortRules let a NodePort have a peer's pod as its endpoint. Cilium gives such a
+// connection the node's own address as its source, and must see the replies. But the IP stack
+// neither forwards from that address nor to it, so the stack sees a stand-in.
+func (s *State) nodePortRules() (arriving, leaving []nft.Rule) {
+	for _, source := range s.Detour.NodePortSources {
+		standIn := *nodePortStandIn.of(source.Is6())
+		arriving = append(arriving, nft.Rule{nft.InDevice(s.detourEntry()), nft.Saddr.OneOf([]netip.Addr{source}), nft.Saddr.Set(standIn)})
+		leaving = append(leaving, nft.Rule{nft.Daddr.OneOf([]netip.Addr{standIn}), nft.Daddr.Set(source)})
+	}
+	return arriving, append(leaving, nft.Rule{nft.OutDevice(s.detourExit()), nft.Accept()})
+}
