@@ -46,10 +46,10 @@ test: build test-tools release-programs
 	$(GOTEST) ./...
 	cd e2e && $(GOTEST) ./...
 
-# The data path on an older kernel, which has WireGuard built in.
-KERNEL_TESTS := SameCIDR|DualStack|WireGuardCarries|WireGuardLink|MeshCarry|ThroughAGateway|PartnerAtIts|CannotPass|OnlyWhatIsExposed|SteadyUDP|ShutsBothWays
+# The data path on an older kernel, which has WireGuard and IPVS.
+KERNEL_TESTS := SameCIDR|DualStack|WireGuardCarries|WireGuardLink|MeshCarry|ThroughAGateway|PartnerAtIts|CannotPass|OnlyWhatIsExposed|SteadyUDP|ShutsBothWays|UnderIPVS
 test-kernel: build test-tools
-	cd e2e && go test -c -o ../bin/test/ ./remap
+	cd e2e && go test -c -tags ipvs -o ../bin/test/ ./remap
 	scripts/run-in-qemu bin/test/remap.test -test.v -test.parallel 2 -test.run '$(KERNEL_TESTS)' -test.skip '/^(ptp|bridge|direct|IPv4)$$' -kernel-wireguard
 
 .PHONY: windows-suite test-windows
@@ -152,6 +152,14 @@ test-race: build test-tools
 	CGO_ENABLED=1 $(BUILD) -race -o bin/test/causeway-agent-race ./cmd/causeway-agent
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
 		CAUSEWAY_AGENT=causeway-agent-race $(GOTEST) -tags kube ./agent
+
+# make test-neighbours CAUSEWAY_NEIGHBOURS=DIR RUN=Calico; docs/compatibility.md has the layout of DIR.
+.PHONY: test-neighbours
+test-neighbours: build test-tools image
+	scripts/install-packages conntrack iproute2 ipset iptables nftables socat wireguard-go
+	scripts/build-containerd debian
+	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
+		CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -timeout 90m -tags neighbours ./neighbours -run '$(RUN)'
 
 .PHONY: test-runtime
 test-runtime: build test-tools

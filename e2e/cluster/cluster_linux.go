@@ -29,6 +29,7 @@ type Config struct {
 	ServiceCIDRs []string // one for each family; default 10.96.0.0/16
 	PodCIDRs     []string // one for each family, from which Join gives each node its own
 	ProxyMode    string   // of kube-proxy; default "iptables"
+	NoProxy      bool     // the nodes run no kube-proxy
 }
 
 // A Cluster is a control plane and the nodes that joined it. It lasts until its

@@ -22,8 +22,13 @@ type daemon struct {
 // environment it gets only PATH, so no proxy setting or kubeconfig of the user's.
 func (c *Cluster) start(host *lab.Node, program string, args ...string) *lab.Process {
 	c.tb.Helper()
+	return c.startWith(nil, host, program, args...)
+}
+
+func (c *Cluster) startWith(variables []string, host *lab.Node, program string, args ...string) *lab.Process {
+	c.tb.Helper()
 	cmd := host.Command(program, args...)
-	cmd.Env = []string{"PATH=" + filepath.Dir(program) + ":" + os.Getenv("PATH"), "HOME=/run"}
+	cmd.Env = append([]string{"PATH=" + filepath.Dir(program) + ":" + os.Getenv("PATH"), "HOME=/run"}, variables...)
 	p := cmd.Background()
 	c.daemons = append(c.daemons, daemon{p, host, filepath.Base(program)})
 	return p

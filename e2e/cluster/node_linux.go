@@ -66,9 +66,11 @@ func (c *Cluster) Join(machine *lab.Node, labels ...string) *Node {
 	n.WriteFile("/var/lib/kubelet/config.yaml", kubeletConfig)
 	c.start(machine, c.program("kubelet"), append(identity, "--config=/var/lib/kubelet/config.yaml",
 		"--node-ip="+strings.Join(addresses, ","), "--housekeeping-interval=1m")...)
-	// The size of the conntrack table is the machine's, so it is left alone.
-	c.start(machine, c.program("kube-proxy"), append(identity, "--proxy-mode="+cmp.Or(c.ProxyMode, "iptables"),
-		"--cluster-cidr="+strings.Join(c.PodCIDRs, ","), "--conntrack-max-per-core=0", "--oom-score-adj=1")...)
+	if !c.NoProxy {
+		// The size of the conntrack table is the machine's, so it is left alone.
+		c.start(machine, c.program("kube-proxy"), append(identity, "--proxy-mode="+cmp.Or(c.ProxyMode, "iptables"),
+			"--cluster-cidr="+strings.Join(c.PodCIDRs, ","), "--conntrack-max-per-core=0", "--oom-score-adj=1")...)
+	}
 
 	c.tb.Cleanup(func() {
 		n.reportContainers()
@@ -76,6 +78,13 @@ func (c *Cluster) Join(machine *lab.Node, labels ...string) *Node {
 		n.Must(endContainers)
 	})
 	return n
+}
+
+// StartDaemon runs a program on the node until the test ends, and keeps its log. It finds
+// the programs beside it first, and its environment has only PATH, HOME and variables.
+func (n *Node) StartDaemon(variables []string, program string, args ...string) *lab.Process {
+	n.cluster.tb.Helper()
+	return n.cluster.startWith(variables, n.Node, program, args...)
 }
 
 // startControllers leaves a silent node's pods in place for longer than any test.

@@ -101,7 +101,7 @@ func TestDamagedDeviceIsReportedAndRepaired(t *testing.T) {
 				t.Parallel()
 				l := lab.New(t)
 				node := router(l, "node")
-				d.Loose = true
+				d.SourceCheck = tunnel.Loose
 				sync(node, d, false)
 				node.Sh(tc.damage)
 				damaged := stateOf(node)
@@ -121,8 +121,8 @@ func TestDamagedDeviceIsReportedAndRepaired(t *testing.T) {
 
 func TestChangedDeviceEqualsAFreshOne(t *testing.T) {
 	type change func(*tunnel.Device)
-	loose := func(d *tunnel.Device) { d.Loose = true }
-	strict := func(d *tunnel.Device) { d.Loose = false }
+	loose := func(d *tunnel.Device) { d.SourceCheck = tunnel.Loose }
+	strict := func(d *tunnel.Device) { d.SourceCheck = tunnel.NodeDefault }
 	ipv4 := func(d *tunnel.Device) { d.IPv6 = false }
 	narrow := func(d *tunnel.Device) { d.IPv6, d.MTU = false, 1100 }
 	wide := func(d *tunnel.Device) { d.IPv6, d.MTU = true, 1400 }

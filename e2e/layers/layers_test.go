@@ -17,7 +17,7 @@ const module = "github.com/causeway-cni/causeway/"
 // below it. The longest entry that covers a package places it.
 var layers = [][]string{
 	{"internal", "pkg/prefix"},
-	{"pkg", "internal/remap"},
+	{"pkg", "internal/primary", "internal/remap"},
 	{"internal/egress", "internal/diagnose/trace", "windows/hns"},
 	{"conflist"},
 	{"conflist/install", "internal/diagnose/doctor"},

@@ -1,0 +1,208 @@
+package remap_test
+
+import (
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/e2e/lab"
+)
+
+// These tests imitate what real Cilium does to us. e2e/neighbours runs Cilium itself.
+
+// runsCilium writes the header with which Cilium compiles its datapath.
+func (n *node) runsCilium(macros ...string) {
+	header := ""
+	for _, macro := range macros {
+		header += "#define " + macro + " 1\n"
+	}
+	n.WriteFile("/run/cilium/state/globals/node_config.h", header)
+}
+
+// attach puts a program on one of the node's devices by tcx, until it is closed or the test ends.
+func (n *node) attach(name, device string, hook ebpf.AttachType, code asm.Instructions) (attached link.Link) {
+	n.t.Helper()
+	n.Must(func() error {
+		// The kernel lets only a program with this licence look up routes.
+		program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: ebpf.SchedCLS, Instructions: code, License: "GPL"})
+		if err != nil {
+			return err
+		}
+		defer program.Close()
+		dev, err := net.InterfaceByName(device)
+		if err != nil {
+			return err
+		}
+		attached, err = link.AttachTCX(link.TCXOptions{Interface: dev.Index, Program: program, Attach: hook})
+		return err
+	})
+	n.t.Cleanup(func() { attached.Close() })
+	return attached
+}
+
+var acceptAll = asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}
+
+// routeInBPF hands an IPv4 packet straight to the device that a route lookup names, past
+// netfilter. Like Cilium's, the lookup has the addresses and no protocol.
+func routeInBPF() (code asm.Instructions) {
+	const (
+		lookup                                           = -64 // struct bpf_fib_lookup, on the stack
+		family, ifindex, source, destination, smac, dmac = 0, 8, 16, 32, 52, 58
+		ingressIfindex                                   = 36 // in struct __sk_buff
+	)
+	copyBytes := func(helper asm.BuiltinFunc, inPacket, inLookup, length int32) asm.Instructions {
+		return asm.Instructions{
+			asm.Mov.Reg(asm.R1, asm.R6), asm.Mov.Imm(asm.R2, inPacket), asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, lookup+inLookup),
+			asm.Mov.Imm(asm.R4, length), asm.Mov.Imm(asm.R5, 0), helper.Call(),
+		}
+	}
+	code = asm.Instructions{asm.Mov.Reg(asm.R6, asm.R1), asm.LoadAbs(12, asm.Half), asm.JNE.Imm(asm.R0, unix.ETH_P_IP, "stack"), asm.Mov.Imm(asm.R0, 0)}
+	for offset := int16(lookup); offset < 0; offset += 8 {
+		code = append(code, asm.StoreMem(asm.RFP, offset, asm.R0, asm.DWord))
+	}
+	for _, step := range []asm.Instructions{
+		{asm.StoreImm(asm.RFP, lookup+family, unix.AF_INET, asm.Byte), asm.LoadMem(asm.R0, asm.R6, ingressIfindex, asm.Word), asm.StoreMem(asm.RFP, lookup+ifindex, asm.R0, asm.Word)},
+		copyBytes(asm.FnSkbLoadBytes, 26, source, 4),
+		copyBytes(asm.FnSkbLoadBytes, 30, destination, 4),
+		{asm.Mov.Reg(asm.R1, asm.R6), asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, lookup), asm.Mov.Imm(asm.R3, -lookup), asm.Mov.Imm(asm.R4, 0), asm.FnFibLookup.Call()},
+		{asm.JNE.Imm(asm.R0, 0, "stack")},
+		copyBytes(asm.FnSkbStoreBytes, 0, dmac, 6),
+		copyBytes(asm.FnSkbStoreBytes, 6, smac, 6),
+		{asm.LoadMem(asm.R1, asm.RFP, lookup+ifindex, asm.Word), asm.Mov.Imm(asm.R2, 0), asm.FnRedirect.Call(), asm.Return()},
+		{asm.Mov.Imm(asm.R0, 0).WithSymbol("stack"), asm.Return()},
+	} {
+		code = append(code, step...)
+	}
+	return code
+}
+
+// deviceTo returns the device by which the node reaches an address.
+func (n *node) deviceTo(addr string) string {
+	return strings.TrimSpace(n.Sh(`ip route get $1 | sed -n 's/.* dev \([^ ]*\).*/\1/p'`, addr))
+}
+
+func TestNoDeviceOfAPeerHasAnAddressForCiliumToFind(t *testing.T) {
+	g := newGateways(t, false)
+	for _, n := range g.members() {
+		n.runsCilium("ENABLE_HOST_ROUTING")
+		n.Sysctl("net.ipv4.conf.all.rp_filter", "0")
+	}
+	g.apply()
+	carries(t, g.client.Host, g.server, serverMapped, clientMapped)
+	carries(t, g.server.Host, g.client, clientMapped6, serverMapped6)
+	mustContain(t, "the gateway's devices", strings.Join(g.g1.Links(), " "), "cwpfar")
+	if addresses := g.g1.Run("ip", "-oneline", "address"); strings.Contains(addresses, "cwpfar") {
+		t.Errorf("the peer's device has an address:\n%s", addresses)
+	}
+}
+
+func TestUnderBPFHostRoutingANarrowExposeAdmitsReplies(t *testing.T) {
+	p := newPair(t)
+	p.toB.Expose = []string{"10.127.66.128/25"}
+	p.start()
+	p.a.attach("cil_from_container", p.a.deviceTo(clientAddr), ebpf.AttachTCXIngress, routeInBPF())
+	_ = p.client.ExpectNoAnswer("tcp", web(serverMapped)) // conntrack has not seen the request
+
+	p.a.runsCilium("ENABLE_HOST_ROUTING")
+	p.a.apply(p.toB)
+	carries(t, p.client.Host, p.server, serverMapped, clientMapped)
+	carries(t, p.a.Host, p.server, serverMapped, "10.71.2.1")
+	_ = p.server.ExpectNoAnswer("udp", web(clientMapped))
+	p.a.expectSteady(p.client)
+
+	p.a.runsCilium()
+	p.a.apply(p.toB)
+	if left := p.a.Sh("ip link; ip rule; ip -6 rule"); strings.Contains(left, "cwp-") || strings.Contains(left, "ipproto") {
+		t.Errorf("the detour has outlasted BPF host routing:\n%s", left)
+	}
+}
+
+func TestAPacketForAServiceThatCiliumDoesNotKnowTakesTheDetourOnce(t *testing.T) {
+	p := newPair(t)
+	p.a.local = append(p.a.local, "10.96.0.0/16")
+	p.toA.Networks = append(p.toA.Networks, networks("10.96.0.0/16", "10.72.0.0/16")...)
+	p.a.runsCilium("ENABLE_HOST_ROUTING", "ENABLE_NODEPORT")
+	p.start()
+	entry := p.a.Capture(strings.TrimSpace(p.a.Sh("basename /sys/class/net/cwp-i*")))
+	_ = p.server.ExpectNoAnswer("udp", web("10.72.0.80"))
+	packets := slices.DeleteFunc(entry.Packets(), func(p lab.Packet) bool { return p.DstPort != 80 })
+	if len(packets) != 1 || packets[0].Src.String() != serverMapped {
+		t.Errorf("Cilium would see %v, want one packet from %s", packets, serverMapped)
+	}
+}
+
+func TestDoctorPrintsTheHelmValuesThatARunningCiliumLacks(t *testing.T) {
+	p := newPair(t)
+	p.a.local = append(p.a.local, "10.96.0.0/16")
+	p.a.runsCilium("ENABLE_HOST_ROUTING", "ENABLE_NODEPORT")
+	p.start()
+	p.a.WriteFile("/run/config-map/enable-tcx", "true")
+	p.a.WriteFile("/run/config-map/devices", "eth+")
+	doctorBeside := func(flags ...string) string {
+		agent := p.a.Start("bash", append([]string{"-c", `exec -a cilium-agent bash -c 'touch /run/up; sleep 600; :' "$@"`, "bash", "--config-dir", "/run/config-map"}, flags...)...)
+		defer agent.Close()
+		p.Eventually(20*time.Second, func() error { return p.a.Command("rm", "/run/up").Run() })
+		out, _ := p.a.Try("causeway", "doctor", "--config", p.a.network.File)
+		return out
+	}
+	mustContain(t, "doctor's report", doctorBeside(), "cilium-settings", "--set bpf.lbExternalClusterIP=true --set 'devices={cwp-i+,eth+}' &&")
+	if out := doctorBeside("--bpf-lb-external-clusterip", "--devices=cwp-i+,eth+"); strings.Contains(out, "cilium-settings") {
+		t.Errorf("with those values doctor says: %s", out)
+	}
+}
+
+func TestAProgramBeforeOurFiltersIsNamed(t *testing.T) {
+	for name, hook := range map[string]ebpf.AttachType{"ingress": ebpf.AttachTCXIngress, "egress": ebpf.AttachTCXEgress} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t).start()
+			program := p.a.attach("watcher", p.a.peer("b").Device, hook, acceptAll)
+			for _, verb := range []string{"apply", "status", "doctor"} {
+				if out, status := p.a.Try("causeway", verb, "--config", p.a.network.File); status != 1 || !strings.Contains(out, "watcher") {
+					t.Errorf("%s exited %d: %s", verb, status, out)
+				}
+			}
+			program.Close()
+			p.a.apply(p.toB)
+			p.talks()
+		})
+	}
+}
+
+// Cilium's program would deliver the peer's untranslated packet, with the identity of our own pod.
+func TestALinkThatCiliumHasTakenOverIsShut(t *testing.T) {
+	p := newPair(t).start()
+	device := p.a.peer("b").Device
+	program := p.a.attach("cil_from_netdev", device, ebpf.AttachTCXIngress, routeInBPF())
+	p.a.Expect("udp", web(clientAddr), "client", "10.127.66.1") // which fills the neighbour table
+	inPod := p.client.Capture("eth0")
+	passes := func() bool {
+		_ = p.server.ExpectNoAnswer("udp", web(clientMapped))
+		return hasSource(inPod, serverAddr)
+	}
+	if !passes() {
+		t.Fatal("the imitation delivers nothing")
+	}
+	p.a.pod("next") // any ADD notices
+	if passes() {
+		t.Error("the peer passes as one of our pods")
+	}
+	mustContain(t, "the fault", p.a.peer("b").Fault, "Cilium has attached cil_from_netdev")
+
+	program.Close()
+	p.a.apply(p.toB)
+	p.talks()
+}
+
+func hasSource(c *lab.Capture, addr string) (found bool) {
+	for _, packet := range c.Packets() {
+		found = found || packet.Src.String() == addr
+	}
+	return found
+}
