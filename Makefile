@@ -127,7 +127,7 @@ check-manifest:
 
 # make test-kube KUBE_TESTS='./kube -v -run TestTwoClusters/repair' runs a part.
 test-kube: check-manifest build test-tools image
-	scripts/install-packages conntrack iproute2 iptables nftables wireguard-go
+	scripts/install-packages conntrack iproute2 iptables iputils-ping nftables wireguard-go
 	scripts/build-containerd debian
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
 		CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -p 1 -tags kube $(KUBE_TESTS)
@@ -147,7 +147,7 @@ test-policy: build test-tools $(KUBE_ROUTER)
 # The race detector needs cgo. It is the agent that must have it, not the tests that drive the agent.
 .PHONY: test-race
 test-race: build test-tools
-	scripts/install-packages conntrack gcc iproute2 iptables libc6-dev nftables wireguard-go
+	scripts/install-packages conntrack gcc iproute2 iptables iputils-ping libc6-dev nftables wireguard-go
 	CGO_ENABLED=1 $(GOTEST) -race ./...
 	CGO_ENABLED=1 $(BUILD) -race -o bin/test/causeway-agent-race ./cmd/causeway-agent
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \

@@ -55,8 +55,8 @@ func installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if f.Chain && !f.DryRun && report.File != "" {
-				warnings = append(warnings, meetPrimary(report.File, where)...)
+			if !f.DryRun && report.File != "" {
+				warnings = append(warnings, meetPrimary(report.File, f.Chain, where)...)
 			}
 			report.Warnings = append(report.Warnings, warnings...)
 			return printChanges(cmd, out, report, f.DryRun)

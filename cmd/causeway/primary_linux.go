@@ -22,11 +22,19 @@ func keepReservation(network *conflist.Network, where runtimeFlags) (changed boo
 	return calicoipam.Keep(network.Plugins[0].Config, rt.BinDirs, config.LocalCIDRs)
 }
 
-// meetPrimary follows install --chain, and returns what the user has yet to do about the primary.
-func meetPrimary(file string, where runtimeFlags) (warnings []string) {
+// meetPrimary follows install, and returns what the user has yet to do about the primary.
+func meetPrimary(file string, chained bool, where runtimeFlags) (warnings []string) {
 	network, err := conflist.Load(file)
 	if err != nil { // Cilium renames it at once
 		return nil
+	}
+	if network.Plugins[0].IPAM() != calicoipam.PluginType { // its successor may give the address to a pod
+		if err := calicoipam.Release(); err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	if !chained {
+		return warnings
 	}
 	changed, err := keepReservation(network, where)
 	if changed && err == nil {

@@ -1,4 +1,4 @@
 package main
 
 // meetPrimary has nothing to do, since Windows has no install --chain.
-func meetPrimary(string, runtimeFlags) (warnings []string) { return nil }
+func meetPrimary(string, bool, runtimeFlags) (warnings []string) { return nil }

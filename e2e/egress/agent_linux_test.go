@@ -52,7 +52,7 @@ func TestAgentsServeEgressBehindAPrimaryWithItsOwnIPAM(t *testing.T) {
 		t.Errorf("no routing rule has the flag's mask:\n%s", rules)
 	}
 
-	worker.Machine.WriteFile("/run/cilium/state/globals/node_config.h", "#define ENABLE_HOST_ROUTING 1\n")
+	worker.Machine.ImitateCilium("ENABLE_HOST_ROUTING")
 	c.Eventually(func() error {
 		out, _ := c.Try("", "causeway", "doctor", "--cluster")
 		if text := strings.Join(strings.Fields(out), " "); !strings.Contains(text, pod.Addr().String()+" (default)") || !strings.Contains(text, "bpf.hostLegacyRouting=true") {

@@ -26,14 +26,9 @@ func (b *bench) onEach(script string) {
 	}
 }
 
-// cilium writes the header that Cilium's agent leaves on each node.
 func (b *bench) cilium(macros ...string) {
-	header := "#define ENABLE_IPV4 1\n"
-	for _, macro := range macros {
-		header += "#define " + macro + " 1\n"
-	}
 	for _, n := range b.nodes {
-		n.Node.WriteFile("/run/cilium/state/globals/node_config.h", header)
+		n.Node.ImitateCilium(macros...)
 	}
 }
 
@@ -206,6 +201,9 @@ func TestWhereNodesEncryptNothingTakesTheBareUplinkToAHolder(t *testing.T) {
 			lab.Need(b.t, "wireguard-go")
 			b.onEach(`wireguard-go flannel-wg >/dev/null 2>&1; ip address add 10.244.$1.0/32 dev flannel-wg; ip link set flannel-wg up`)
 			b.t.Cleanup(func() { b.onEach(`ip link del flannel-wg`) })
+		},
+		"flannel": func(b *bench) { // while flanneld is stopped, its device and routes are gone
+			b.onEach(`mkdir -p /run/flannel; touch /run/flannel/wgkey; ip route flush root 10.244.0.0/16 dev eth0; ip -6 route flush root fd00::/8 dev eth0`)
 		},
 		"IPsec": func(b *bench) {
 			b.onEach(`for j in $others; do

@@ -17,21 +17,16 @@ import (
 
 // These tests imitate what real Cilium does to us. e2e/neighbours runs Cilium itself.
 
-// runsCilium writes the header with which Cilium compiles its datapath.
-func (n *node) runsCilium(macros ...string) {
-	header := ""
-	for _, macro := range macros {
-		header += "#define " + macro + " 1\n"
-	}
-	n.WriteFile("/run/cilium/state/globals/node_config.h", header)
-}
-
-// attach puts a program on one of the node's devices by tcx, until it is closed or the test ends.
+// attach puts a program on one of the node's devices by tcx or XDP, until it is closed or the test ends.
 func (n *node) attach(name, device string, hook ebpf.AttachType, code asm.Instructions) (attached link.Link) {
 	n.t.Helper()
 	n.Must(func() error {
+		kind := ebpf.SchedCLS
+		if hook == ebpf.AttachXDP {
+			kind = ebpf.XDP
+		}
 		// The kernel lets only a program with this licence look up routes.
-		program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: ebpf.SchedCLS, Instructions: code, License: "GPL"})
+		program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: name, Type: kind, Instructions: code, License: "GPL"})
 		if err != nil {
 			return err
 		}
@@ -40,7 +35,11 @@ func (n *node) attach(name, device string, hook ebpf.AttachType, code asm.Instru
 		if err != nil {
 			return err
 		}
-		attached, err = link.AttachTCX(link.TCXOptions{Interface: dev.Index, Program: program, Attach: hook})
+		if kind == ebpf.XDP {
+			attached, err = link.AttachXDP(link.XDPOptions{Interface: dev.Index, Program: program})
+		} else {
+			attached, err = link.AttachTCX(link.TCXOptions{Interface: dev.Index, Program: program, Attach: hook})
+		}
 		return err
 	})
 	n.t.Cleanup(func() { attached.Close() })
@@ -91,7 +90,7 @@ func (n *node) deviceTo(addr string) string {
 func TestNoDeviceOfAPeerHasAnAddressForCiliumToFind(t *testing.T) {
 	g := newGateways(t, false)
 	for _, n := range g.members() {
-		n.runsCilium("ENABLE_HOST_ROUTING")
+		n.ImitateCilium("ENABLE_HOST_ROUTING")
 		n.Sysctl("net.ipv4.conf.all.rp_filter", "0")
 	}
 	g.apply()
@@ -110,14 +109,14 @@ func TestUnderBPFHostRoutingANarrowExposeAdmitsReplies(t *testing.T) {
 	p.a.attach("cil_from_container", p.a.deviceTo(clientAddr), ebpf.AttachTCXIngress, routeInBPF())
 	_ = p.client.ExpectNoAnswer("tcp", web(serverMapped)) // conntrack has not seen the request
 
-	p.a.runsCilium("ENABLE_HOST_ROUTING")
+	p.a.ImitateCilium("ENABLE_HOST_ROUTING")
 	p.a.apply(p.toB)
 	carries(t, p.client.Host, p.server, serverMapped, clientMapped)
 	carries(t, p.a.Host, p.server, serverMapped, "10.71.2.1")
 	_ = p.server.ExpectNoAnswer("udp", web(clientMapped))
 	p.a.expectSteady(p.client)
 
-	p.a.runsCilium()
+	p.a.ImitateCilium()
 	p.a.apply(p.toB)
 	if left := p.a.Sh("ip link; ip rule; ip -6 rule"); strings.Contains(left, "cwp-") || strings.Contains(left, "ipproto") {
 		t.Errorf("the detour has outlasted BPF host routing:\n%s", left)
@@ -128,7 +127,7 @@ func TestAPacketForAServiceThatCiliumDoesNotKnowTakesTheDetourOnce(t *testing.T)
 	p := newPair(t)
 	p.a.local = append(p.a.local, "10.96.0.0/16")
 	p.toA.Networks = append(p.toA.Networks, networks("10.96.0.0/16", "10.72.0.0/16")...)
-	p.a.runsCilium("ENABLE_HOST_ROUTING", "ENABLE_NODEPORT")
+	p.a.ImitateCilium("ENABLE_HOST_ROUTING", "ENABLE_NODEPORT")
 	p.start()
 	entry := p.a.Capture(strings.TrimSpace(p.a.Sh("basename /sys/class/net/cwp-i*")))
 	_ = p.server.ExpectNoAnswer("udp", web("10.72.0.80"))
@@ -141,7 +140,7 @@ func TestAPacketForAServiceThatCiliumDoesNotKnowTakesTheDetourOnce(t *testing.T)
 func TestDoctorPrintsTheHelmValuesThatARunningCiliumLacks(t *testing.T) {
 	p := newPair(t)
 	p.a.local = append(p.a.local, "10.96.0.0/16")
-	p.a.runsCilium("ENABLE_HOST_ROUTING", "ENABLE_NODEPORT")
+	p.a.ImitateCilium("ENABLE_HOST_ROUTING", "ENABLE_NODEPORT")
 	p.start()
 	p.a.WriteFile("/run/config-map/enable-tcx", "true")
 	p.a.WriteFile("/run/config-map/devices", "eth+")
@@ -159,19 +158,62 @@ func TestDoctorPrintsTheHelmValuesThatARunningCiliumLacks(t *testing.T) {
 }
 
 func TestAProgramBeforeOurFiltersIsNamed(t *testing.T) {
-	for name, hook := range map[string]ebpf.AttachType{"ingress": ebpf.AttachTCXIngress, "egress": ebpf.AttachTCXEgress} {
+	t.Parallel()
+	byHook := func(hook ebpf.AttachType) func(*node, string) func() {
+		return func(n *node, device string) func() {
+			program := n.attach("watcher", device, hook, acceptAll)
+			return func() { program.Close() }
+		}
+	}
+	for name, c := range map[string]struct {
+		attach func(n *node, device string) (detach func())
+		named  string
+	}{
+		"tcx ingress": {byHook(ebpf.AttachTCXIngress), "watcher (tcx)"},
+		"tcx egress":  {byHook(ebpf.AttachTCXEgress), "watcher (tcx)"},
+		"XDP":         {byHook(ebpf.AttachXDP), "watcher (XDP)"},
+		"tc": {func(n *node, device string) func() {
+			n.Sh(`tc filter add dev $1 ingress priority 1 handle 2 bpf bytecode '1,6 0 0 0'`, device)
+			return func() { n.Sh(`tc filter delete dev $1 ingress priority 1 protocol all handle 2 bpf`, device) }
+		}, "a bpf filter (tc, priority 1)"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t).start()
-			program := p.a.attach("watcher", p.a.peer("b").Device, hook, acceptAll)
+			detach := c.attach(p.a, p.a.peer("b").Device)
 			for _, verb := range []string{"apply", "status", "doctor"} {
-				if out, status := p.a.Try("causeway", verb, "--config", p.a.network.File); status != 1 || !strings.Contains(out, "watcher") {
+				out, status := p.a.Try("causeway", verb, "--config", p.a.network.File)
+				if status != 1 || !strings.Contains(strings.Join(strings.Fields(out), " "), c.named) {
 					t.Errorf("%s exited %d: %s", verb, status, out)
 				}
 			}
-			program.Close()
+			detach()
 			p.a.apply(p.toB)
 			p.talks()
 		})
+	}
+}
+
+func TestCiliumsHeaderCountsOnlyWhenItIsWholeAndCiliumIsThere(t *testing.T) {
+	p := newPair(t)
+	p.a.ImitateCilium("ENABLE_HOST_ROUTING")
+	p.start()
+	hasDetour := func() bool { return strings.Contains(strings.Join(p.a.Links(), " "), "cwp-i") }
+
+	p.a.Sh(`cp $1 /run/whole; head -n 1 /run/whole >$1; { sleep 0.5; cat /run/whole >$1; } >/dev/null 2>&1 &`, lab.CiliumHeader)
+	p.a.apply(p.toB)
+	if !hasDetour() {
+		t.Error("the detour has gone while the header was being written")
+	}
+
+	p.a.Sh(`: >$1; touch -d yesterday $1`, lab.CiliumHeader)
+	if out, status := p.a.tryApply(); status == 0 || !strings.Contains(out, "restart Cilium's agent") || !hasDetour() {
+		t.Errorf("with an empty header, apply exited %d: %s", status, out)
+	}
+
+	p.a.Sh(`cp /run/whole $1; ip link delete cilium_host`, lab.CiliumHeader)
+	p.a.apply(p.toB)
+	if hasDetour() {
+		t.Error("the detour has outlasted Cilium")
 	}
 }
 

@@ -39,7 +39,8 @@ func (g *gateways) encrypt(t *testing.T) {
 		n.Sh(`wireguard-go flannel-wg >/dev/null 2>&1
 			ip address add 10.127.$((66+$1)).0/32 dev flannel-wg; ip address add fd00:127:0:4a0$((1+$1))::/128 dev flannel-wg nodad
 			ip link set flannel-wg up; ip route add $2 dev flannel-wg; ip route add $3 dev flannel-wg`, fmt.Sprint(i), podCIDR, podCIDR6)
-		t.Cleanup(func() { n.Run("ip", "link", "delete", "flannel-wg") })
+		n.WriteFile("/run/flannel/wgkey", keys[i].String())
+		t.Cleanup(func() { n.Try("ip", "link", "delete", "flannel-wg") })
 		config := wgtypes.Config{PrivateKey: &keys[i], ListenPort: new(51820)}
 		for j, other := range g.members() {
 			if j == i {
@@ -93,7 +94,7 @@ func TestWhereNodesEncryptAPeersTrafficNeverTakesTheBareUplink(t *testing.T) {
 func TestUnderOtherEncryptionAPeerWithGatewaysIsClosed(t *testing.T) {
 	t.Parallel()
 	for name, encrypt := range map[string]func(*node){
-		"Cilium": func(n *node) { n.runsCilium("ENABLE_WIREGUARD") },
+		"Cilium": func(n *node) { n.ImitateCilium("ENABLE_WIREGUARD") },
 		"IPsec": func(n *node) {
 			n.Sh("ip xfrm policy add src 10.127.66.0/24 dst 10.127.67.0/24 dir out tmpl src 172.16.0.10 dst 172.16.0.11 proto esp mode tunnel")
 		},
@@ -129,4 +130,56 @@ func TestAPodCannotSendIntoTheTunnelToAGateway(t *testing.T) {
 	if hasSource(atServer, "10.71.2.99") {
 		t.Error("the pod's packet has reached the peer, from an address that it chose")
 	}
+}
+
+func TestTheTunnelToAGatewayShutsWithoutTheRuleset(t *testing.T) {
+	g := newGateways(t, false)
+	g.encrypt(t)
+	g.apply()
+	g.server.Expect("udp", web(clientMapped), "client", serverMapped)
+	g.worker.Run("nft", "flush", "ruleset")
+	inPod := g.client.Capture("eth0")
+	_ = g.server.ExpectNoAnswer("udp", web(clientMapped))
+	if hasSource(inPod, serverMapped) {
+		t.Error("the tunnel has delivered a packet that no rule has checked")
+	}
+}
+
+// flanneld deletes its device whenever it stops.
+func TestWhileTheOverlayIsDownNothingTakesTheBareUplink(t *testing.T) {
+	g := newGateways(t, false)
+	g.encrypt(t)
+	g.apply()
+	g.client.Expect("udp", web(serverMapped), "server", clientMapped)
+	g.worker.Sh("ip link delete flannel-wg; ip route replace default via 172.16.0.11")
+	uplink := g.worker.Capture("eth0")
+	_ = g.client.ExpectNoAnswer("udp", web(serverMapped))
+	g.worker.pod("next")
+	_ = g.client.ExpectNoAnswer("udp", web(serverMapped))
+	expectNoLeak(t, uplink)
+	g.worker.expectFault("far", "start flanneld")
+
+	for _, n := range g.members() { // as after a change of backend, which leaves the key
+		n.Try("ip", "link", "delete", "flannel-wg")
+	}
+	for i, n := range g.members() {
+		g.joinCluster(n, i, false)
+	}
+	g.apply()
+	g.client.Expect("udp", web(serverMapped), "server", clientMapped)
+}
+
+func TestAProgramOnTheTransitPortClosesOnlyPeersWithGateways(t *testing.T) {
+	g := newGateways(t, false)
+	g.encrypt(t)
+	squatter := g.worker.ListenPacket("udp4", ":9654")
+	g.worker.pod("next")
+	g.worker.expectFault("far", "UDP port 9654")
+	uplink := g.worker.Capture("eth0")
+	_ = g.client.ExpectNoAnswer("udp", web(serverMapped))
+	expectNoLeak(t, uplink)
+
+	squatter.Close()
+	g.apply()
+	g.client.Expect("udp", web(serverMapped), "server", clientMapped)
 }

@@ -72,11 +72,18 @@ func TestACalicoNodeWithNoTunnelReservesAnAddress(t *testing.T) {
 
 	p.a.Run("ip", "address", "add", "10.127.66.100/32", "dev", "lo") // as when Calico gains a tunnel
 	p.a.apply(p.toB)
-	p.a.Expect("tcp", web(serverMapped), "server", "10.71.2.100")
+	p.expectNodeAt("10.71.2.100", "fd00:71:0:1201::42")
+	p.a.Run("ip", "address", "add", "fd00:127:0:4a01::64/128", "dev", "lo")
+	p.a.apply(p.toB)
 	p.a.expectNoBorrowedAddress()
 	expectLeases(0)
 
 	p.a.Run("ip", "address", "delete", "10.127.66.100/32", "dev", "lo")
+	p.a.apply(p.toB)
+	expectLeases(1)
+	p.a.Sh(`causeway install --subnet 10.127.66.0/24`) // whose IPAM knows nothing of the reservation
+	expectLeases(0)
+
 	p.a.apply(p.toB)
 	expectLeases(1)
 	p.a.Run("causeway", "uninstall")

@@ -121,8 +121,11 @@ func (l *nodeLoop) follow() error {
 // keepReservation has Calico set an address aside for a node that has none among its pods.
 func (l *nodeLoop) keepReservation() error {
 	network, err := conflist.Load(l.installed.Load().File)
-	if err != nil || network.Plugins[0].IPAM() != calicoipam.PluginType {
+	if err != nil {
 		return err
+	}
+	if network.Plugins[0].IPAM() != calicoipam.PluginType { // its successor may give the address to a pod
+		return calicoipam.Release()
 	}
 	changed, err := calicoipam.Keep(network.Plugins[0].Config, l.files.runtime.BinDirs, l.options.local())
 	if changed {

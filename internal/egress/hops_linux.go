@@ -11,7 +11,7 @@ import (
 
 // ciliumTunnel is the device of Cilium's routes in tunnel mode. Cilium picks the far node
 // by the packet's destination, so it cannot carry a packet for the outside.
-const ciliumTunnel = "cilium_host"
+const ciliumTunnel = primary.CiliumHostDevice
 
 // calicoTunnels carry blocks that Calico hands out with no regard to spec.podCIDRs.
 var calicoTunnels = []string{"vxlan.calico", "vxlan-v6.calico", "tunl0"}
@@ -75,9 +75,12 @@ func (p Plan) findHops(finder *primary.Finder, wanted func(node string) bool) (m
 
 // encryption names what encrypts pods' traffic between nodes, or is empty. Each of these
 // takes only packets between the cluster's own addresses.
-func encryption(conn *rtnl.Conn, cilium primary.Cilium, cluster []netip.Prefix) (string, error) {
+func encryption(conn *rtnl.Conn, finder *primary.Finder, cilium primary.Cilium, cluster []netip.Prefix) (string, error) {
 	if cilium.Encrypts {
 		return "Cilium", nil
+	}
+	if finder.AwaitsWireGuard() {
+		return "flannel", nil
 	}
 	for _, name := range wireGuardOverlays {
 		if link, err := conn.Link(name); link != nil || err != nil {

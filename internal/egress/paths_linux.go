@@ -43,18 +43,17 @@ func (a *applier) findPaths(cilium primary.Cilium) (*paths, error) {
 	if len(a.Claims) == 0 {
 		return p, nil
 	}
-	var err error
-	if p.encrypter, err = encryption(a.conn, cilium, a.Cluster); err != nil || p.encrypter != "" {
+	finder, err := primary.NewFinder(a.conn, a.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	if p.encrypter, err = encryption(a.conn, finder, cilium, a.Cluster); err != nil || p.encrypter != "" {
 		return p, err
 	}
 	var last nodeRecord
 	load(a.path("node"), &last)
 	p.numbers = a.numbers()
 	p.markHolders(last.Marks)
-	finder, err := primary.NewFinder(a.conn, a.Cluster)
-	if err != nil {
-		return nil, err
-	}
 	p.hops, err = a.findHops(finder, func(node string) bool { return node != a.Self && (len(a.holds) > 0 || p.marks[node] != 0) })
 	return p, err
 }

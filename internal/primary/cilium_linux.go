@@ -4,18 +4,27 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/vishvananda/netlink"
 
 	"github.com/causeway-cni/causeway/internal/file/regularfile"
 )
 
 // CiliumStateDir is where Cilium's agent describes what it runs. A reboot empties it.
 const CiliumStateDir = "/var/run/cilium/state"
+
+const nodeConfigFile = CiliumStateDir + "/globals/node_config.h"
+
+// CiliumHostDevice has the node's address among Cilium's pods.
+const CiliumHostDevice = "cilium_host"
 
 // Cilium is how Cilium's datapath treats packets on this node. The zero value is a node without it.
 type Cilium struct {
@@ -36,13 +45,37 @@ type Cilium struct {
 // ReadCilium reads the header from which the agent has compiled the datapath. Unlike the
 // settings, that shows where the agent has fallen back on something else.
 func ReadCilium() (Cilium, error) {
-	header, err := regularfile.Read(CiliumStateDir + "/globals/node_config.h")
+	header, err := readNodeConfig()
 	if errors.Is(err, fs.ErrNotExist) {
 		return Cilium{}, nil
 	}
-	c := parseCilium(string(header))
+	if err != nil {
+		return Cilium{}, err
+	}
+	// The header outlasts a Cilium that has been removed.
+	if _, err := netlink.LinkByName(CiliumHostDevice); errors.As(err, &netlink.LinkNotFoundError{}) {
+		return Cilium{}, nil
+	}
+	if !strings.Contains(header, "#define ") {
+		return Cilium{}, fmt.Errorf("%s has no settings: restart Cilium's agent, which writes it", nodeConfigFile)
+	}
+	c := parseCilium(header)
 	c.SkipsRouting = c.HostRouting && endpointsSkipRouting()
-	return c, err
+	return c, nil
+}
+
+// readNodeConfig waits while the agent is writing the header, which it does in place.
+func readNodeConfig() (string, error) {
+	const lastLine, patience = "\n// JSON_OUTPUT: ", 2 * time.Second
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		header, err := regularfile.Read(nodeConfigFile)
+		if err != nil || bytes.Contains(header, []byte(lastLine)) {
+			return string(header), err
+		}
+		if info, err := os.Stat(nodeConfigFile); err != nil || time.Since(info.ModTime()).Abs() > patience {
+			return string(header), err
+		}
+	}
 }
 
 // endpointsSkipRouting reads two endpoints' headers, since one may be the node's own, which

@@ -18,6 +18,16 @@ type WireGuardDevice struct {
 	Address netip.Addr // the node's own on it
 }
 
+// FlannelKeyFile is where flannel's WireGuard backend keeps its key until the next reboot.
+const FlannelKeyFile = "/run/flannel/wgkey"
+
+// AwaitsWireGuard reports whether flanneld has made a key, but the node has neither its device
+// nor another way to other nodes' pods. flanneld deletes the device whenever it stops.
+func (f *Finder) AwaitsWireGuard() bool {
+	_, err := os.Stat(FlannelKeyFile)
+	return err == nil && len(f.WireGuard) == 0 && len(f.routes) == 0
+}
+
 // wireGuardDevices returns those that have an address in cluster, IPv4 first.
 func wireGuardDevices(conn *rtnl.Conn, cluster []netip.Prefix) (devices []WireGuardDevice, err error) {
 	addrs, err := conn.Addrs()

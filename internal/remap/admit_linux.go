@@ -300,7 +300,7 @@ func socketConflicts(conn *rtnl.Conn, s *State, test func(*Link) bool) ([]Fault,
 func explainFailures(conn *rtnl.Conn, s *State, failures []Fault) []Fault {
 	position := map[string]int{}
 	for i, f := range failures {
-		if !f.Mapped.IsValid() {
+		if !f.Mapped.IsValid() && !f.isOfTransit() {
 			position[f.Peer] = i
 		}
 	}

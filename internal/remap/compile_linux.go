@@ -21,11 +21,12 @@ func Compile(settings Settings, facts Facts) *State {
 	for _, f := range facts.Failures {
 		c.failures[failureKey{f.Peer, f.Mapped}] = f
 	}
+	c.noGateways = whyNoGateways(facts)
 	for _, p := range settings.Peers {
 		c.Links = append(c.Links, c.newLink(p))
 	}
 	separateRoutePeers(c.Links)
-	if facts.Overlay != nil {
+	if facts.Overlay != nil && c.noGateways == "" {
 		c.Transit = c.newTransit()
 	}
 	mapped := settings.byMapped()
@@ -37,9 +38,12 @@ func Compile(settings Settings, facts Facts) *State {
 	}
 	for _, l := range c.Links {
 		for _, v6 := range families {
-			if len(l.Gateways) > 0 && l.Carries(v6) && facts.OtherEncryption == "" {
+			if len(l.Gateways) > 0 && l.Carries(v6) && c.noGateways == "" {
 				c.chooseGateway(l, v6)
 			}
+		}
+		if c.leavesUnchecked(l) && facts.RPFilterOnAll {
+			l.fault("gateways", "net.ipv4.conf.all.rp_filter drops what arrives on a standby gateway's link: set it to 0, as Cilium does when it starts")
 		}
 		for i, n := range l.Peer.Networks {
 			l.Networks = append(l.Networks, c.newNetwork(l, i, addrsIn[n.Mapped]))
@@ -61,6 +65,22 @@ type compiler struct {
 	*State
 	facts    Facts
 	failures map[failureKey]Fault
+
+	noGateways string // see whyNoGateways
+}
+
+// whyNoGateways is empty unless traffic between a node and a gateway would lose the
+// encryption that the cluster's own has.
+func whyNoGateways(facts Facts) string {
+	switch i := slices.IndexFunc(facts.Failures, Fault.isOfTransit); {
+	case facts.OtherEncryption != "":
+		return facts.OtherEncryption + " encrypts between nodes, but would not encrypt a peer's traffic to and from a gateway: leave gateways out, so that every node holds the link"
+	case facts.OverlayIsDown:
+		return "flannel encrypts between nodes, and its WireGuard device is missing: start flanneld or, if it has another backend by now, delete " + primary.FlannelKeyFile
+	case i >= 0:
+		return facts.Failures[i].Problem
+	}
+	return ""
 }
 
 // failureKey has a zero mapped CIDR for the failure of a whole link.
@@ -91,8 +111,8 @@ func (c *compiler) newLink(p peer.Peer) *Link {
 		l.fault("cilium", "it sends all that pods send to the node's one device, with no route lookup: give it the Helm values that causeway doctor prints")
 	}
 	switch failure, failed := c.failures[failureKey{peer: p.Name}]; {
-	case c.facts.OtherEncryption != "" && len(p.Gateways) > 0:
-		l.fault("gateways", "%s encrypts between nodes, but would not encrypt a peer's traffic to and from a gateway: leave gateways out, so that every node holds the link", c.facts.OtherEncryption)
+	case c.noGateways != "" && len(p.Gateways) > 0:
+		l.fault("gateways", "%s", c.noGateways)
 	case !c.facts.isGateway(p):
 	case failed:
 		l.Faults, l.Foreign = append(l.Faults, failure), c.awaited(l)
@@ -160,14 +180,16 @@ func (c *compiler) placeTunnel(l *Link) {
 
 // notePrograms records a fault if another program sees the link's packets before our filters.
 func (l *Link) notePrograms(key string, programs []tc.Program) {
-	switch i := slices.IndexFunc(programs, func(p tc.Program) bool { return primary.IsCiliumProgram(p.Name) }); {
+	switch i := slices.IndexFunc(programs, isCiliums); {
 	case i >= 0:
 		l.UnderCilium = true
 		l.fault(key, "Cilium has attached %s to %s, so the peer could pass as one of our pods: keep Cilium off that device, with the Helm values that causeway doctor prints", programs[i], l.Device)
 	case len(programs) > 0:
-		l.fault(key, "the BPF program %s is attached to %s by tcx, so it runs before our filters and may hide packets from them: have its owner leave that device alone; `bpftool net show dev %[2]s` lists it", programs[0], l.Device)
+		l.fault(key, "%s is attached to %s, where it runs before our filters and may hide packets from them: have its owner leave that device alone", programs[0], l.Device)
 	}
 }
+
+func isCiliums(p tc.Program) bool { return primary.IsCiliumProgram(p.Name) }
 
 // chooseGateway takes the first gateway that is in reach, or that is this node and has a
 // working link.

@@ -77,7 +77,7 @@ func (l *Link) vxlan() *tunnel.VXLAN {
 func (s *State) tunnelDevice(l *Link, previous peer.Peer) tunnel.Device {
 	d := tunnel.Device{Name: l.Device, Alias: alias(s.Network, l.Name), MTU: l.MTU, IPv6: l.Paths.V6.Direct, Down: l.UnderCilium}
 	switch {
-	case l.redundant() && s.Cilium.Present: // which would take over a device with an address
+	case s.leavesUnchecked(l):
 		d.SourceCheck = tunnel.Unchecked
 	case l.redundant():
 		d.SourceCheck = tunnel.Loose
@@ -95,6 +95,12 @@ func (s *State) tunnelDevice(l *Link, previous peer.Peer) tunnel.Device {
 	}
 	d.Kind, d.Filters = l.vxlan(), tc.Filters{In: tc.Inbound(l.tunnelTag(), in), Out: tc.Outbound(out)}
 	return d
+}
+
+// leavesUnchecked reports whether l's tunnel goes without a reverse path filter. The loose one
+// needs an address on the device, which Cilium would then take over.
+func (s *State) leavesUnchecked(l *Link) bool {
+	return l.hasTunnel() && l.redundant() && s.Cilium.Present
 }
 
 func (l *Link) wireGuard(previous peer.Peer) *tunnel.WireGuard {

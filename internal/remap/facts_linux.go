@@ -8,6 +8,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kernel/tc"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
@@ -31,6 +32,8 @@ type Facts struct {
 	// These are read only if a peer has gateways.
 	Overlay         *wgoverlay.Overlay // nil unless the nodes talk over a WireGuard device
 	OtherEncryption string             // names what encrypts between nodes in a way that cannot carry a peer's traffic
+	OverlayIsDown   bool               // the nodes talk over a WireGuard device, and it is missing
+	RPFilterOnAll   bool               // conf/all/rp_filter is set, which no device's own setting can undo
 
 	Hops         map[GatewayFamily]primary.Hop // absent for a gateway that is out of reach
 	Tunnels      map[string]TunnelFacts        // by peer
@@ -50,7 +53,7 @@ type Device struct {
 	BridgeFiltersV6            bool
 	Uplink                     bool           // a default route leaves by it
 	LocalCIDRs                 []netip.Prefix // those that the node routes through it to other nodes
-	Programs                   []tc.Program   // attached by tcx
+	Programs                   []tc.Program   // those ahead of our filters
 }
 
 // GatewayFamily names a gateway, and the family of the packets to send through it.
@@ -63,7 +66,7 @@ type GatewayFamily struct {
 type TunnelFacts struct {
 	UnderlayMTU int          // of the routes to its endpoints; 0 if there is none
 	RunningMTU  int          // of its device; read only if UnderlayMTU is 0
-	Programs    []tc.Program // attached to its device by tcx
+	Programs    []tc.Program // those ahead of its device's filters
 
 	Key       tunnel.PrivateKey
 	KeyError  error
@@ -104,6 +107,9 @@ func ReadFacts(conn *rtnl.Conn, s Settings) (Facts, error) {
 	}
 	if slices.ContainsFunc(s.Peers, func(p peer.Peer) bool { return len(p.Gateways) > 0 }) {
 		r.readEncryption()
+		setting, err := conn.NodeSetting("all", rtnl.RPFilter)
+		r.RPFilterOnAll = setting != 0
+		r.note(err)
 	}
 	mapped := s.byMapped()
 	for _, a := range r.Addrs {
@@ -136,6 +142,8 @@ func (r *factReader) readEncryption() {
 	} else if devices := r.routes().WireGuard; len(devices) > 0 {
 		r.Overlay, err = wgoverlay.Read(r.conn, devices, r.local)
 		r.note(err)
+	} else {
+		r.OverlayIsDown = r.routes().AwaitsWireGuard()
 	}
 }
 
@@ -184,7 +192,7 @@ func (r *factReader) readDevice(link netlink.Link) int {
 		Up: attrs.Flags&net.FlagUp != 0, Loopback: attrs.Flags&net.FlagLoopback != 0, PointToPoint: attrs.Flags&net.FlagPointToPoint != 0,
 		LocalCIDRs: slices.DeleteFunc(slices.Clone(r.local), func(cidr netip.Prefix) bool { return !r.routes().Carries(link, cidr) }),
 	}
-	d.Programs = r.programs(link)
+	d.Programs = r.programs(link, kernel.FilterForeignDevice)
 	if d.Bridge { // the settings are absent until br_netfilter is loaded
 		v4, _ := rtnl.ReadSysctl(bridgeFilterSysctl(false))
 		v6, _ := rtnl.ReadSysctl(bridgeFilterSysctl(true))
@@ -194,8 +202,8 @@ func (r *factReader) readDevice(link netlink.Link) int {
 	return attrs.Index
 }
 
-func (r *factReader) programs(link netlink.Link) []tc.Program {
-	programs, err := tc.Attached(link.Attrs().Index)
+func (r *factReader) programs(link netlink.Link, ourPriority uint16) []tc.Program {
+	programs, err := tc.Ahead(r.conn, link, ourPriority)
 	r.note(err)
 	return programs
 }
@@ -237,7 +245,7 @@ func (r *factReader) readTunnel(p peer.Peer, device string) {
 		running = r.link(r.conn.Link(device))
 	}
 	if running != nil {
-		t.Programs = r.programs(running)
+		t.Programs = r.programs(running, kernel.FilterOwnDevice)
 	}
 	if running != nil && p.MTU == 0 && t.UnderlayMTU == 0 {
 		t.RunningMTU = running.Attrs().MTU

@@ -166,7 +166,10 @@ func (p *pass) translatedByRules(link netlink.Link) bool {
 
 func (p *pass) syncSharedDevices() error {
 	for _, d := range p.sharedDevices() {
-		if err := d.Sync(p.conn, p.rec); err != nil {
+		switch err := d.Sync(p.conn, p.rec); {
+		case err != nil && d.Name == p.transitName():
+			p.failures = p.transitFailures(err)
+		case err != nil:
 			return fmt.Errorf("device %s: %w", d, err)
 		}
 	}

@@ -23,9 +23,6 @@ func (c *compiler) placeRoutePeer(l *Link) {
 	l.Device, l.MTU = d.Name, min(cmp.Or(l.Peer.MTU, maxMTU), d.MTU)
 	// In a cloud the default route may be what leads to the pods of other nodes.
 	l.Foreign = Foreign{Name: d.Name, Index: d.Index, Bridge: d.Bridge, Cluster: d.Uplink || len(d.LocalCIDRs) > 0}
-	if !l.Foreign.Cluster { // where our pods' addresses are expected, no filter guards them
-		l.notePrograms("route.dev", d.Programs)
-	}
 	if l.SNAT.IsValid() {
 		l.path(l.SNAT.Is6()).SNAT = l.SNAT
 	}
@@ -39,6 +36,12 @@ func (c *compiler) placeRoutePeer(l *Link) {
 		overlaps := l.remoteOverlaps(cidr)
 		l.Foreign.Shared = l.Foreign.Shared || overlaps && (d.Uplink || slices.Contains(d.LocalCIDRs, cidr))
 		l.Foreign.Loose = l.Foreign.Loose || !d.PointToPoint && cidr.Addr().Is4() && (cidr.Contains(l.Via) || overlaps && !l.Via.IsValid())
+	}
+	switch {
+	case !l.Foreign.Cluster: // where our pods' addresses are expected, no filter guards them
+		l.notePrograms("route.dev", d.Programs)
+	case !l.Foreign.Shared && c.Cilium.HostRouting && slices.ContainsFunc(d.Programs, isCiliums):
+		l.fault("route.dev", "Cilium needs %s, and hands what arrives there to pods untranslated and whatever expose says: reach the router by a device of its own, such as a VLAN, or set Cilium's Helm value bpf.hostLegacyRouting=true", d.Name)
 	}
 	for _, v6 := range families {
 		l.path(v6).Direct = l.Carries(v6) && c.canCarry(l, d, v6)

@@ -1,12 +1,17 @@
 package remap
 
 import (
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
+	"github.com/causeway-cni/causeway/internal/kernel/tc"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/internal/primary/wgoverlay"
@@ -64,7 +69,7 @@ func (s *State) transitDevice() tunnel.Device {
 	}
 	d := tunnel.Device{
 		Name: s.transitName(), Alias: alias(s.Network, "(to and from the gateways)"), MTU: s.Transit.MTU - vxlanHeaders(s.Transit.Address),
-		IPv6: s.transitCarries(true), SourceCheck: tunnel.Loose,
+		IPv6: s.transitCarries(true), SourceCheck: tunnel.Loose, Filters: tc.Filters{In: tc.RequireTag(s.transitTag())},
 		Kind: tunnel.NewOverlay(s.transitVNI(), kernel.TransitPort, s.Transit.Address, transitMAC(s.Transit.PublicKey), neighbours),
 	}
 	for _, source := range s.Sources {
@@ -74,6 +79,28 @@ func (s *State) transitDevice() tunnel.Device {
 	}
 	return d
 }
+
+// transitTag is the priority that transitRules give what they admit, so that the tunnel closes without them.
+func (s *State) transitTag() uint32 {
+	return kernel.TagTunnel | uint32(hash(s.transitName()))&^kernel.PriorityTagMask
+}
+
+// transitFailures are those of the peers that need the tunnel, when the kernel has refused it with err.
+func (s *State) transitFailures(err error) (failures Failures) {
+	problem := fmt.Sprintf("the tunnel to and from the gateways: %v", err)
+	if errors.Is(err, unix.EADDRINUSE) {
+		problem = fmt.Sprintf("another program has the UDP port %d, which the tunnel to and from the gateways needs: stop or move it", kernel.TransitPort)
+	}
+	for _, l := range s.Links {
+		if len(l.Gateways) > 0 {
+			failures = append(failures, Fault{Peer: l.Name, Key: "gateways", Problem: problem})
+		}
+	}
+	return failures
+}
+
+// isOfTransit tells the faults of transitFailures from the other Failures.
+func (f Fault) isOfTransit() bool { return f.Key == "gateways" }
 
 func (s *State) transitVNI() uint32 { return uint32(networkID(s.Network)) }
 
@@ -93,13 +120,14 @@ func (s *State) transitRoutes() (routes []rtnl.Route) {
 }
 
 // transitRules take the tunnel's packets from the overlay, whichever of the node's subnets
-// they are addressed to. They drop those that a pod has made, which could carry any source.
+// they are addressed to. They drop those that a pod has made, which could carry any source,
+// and those that would leave unencrypted because the overlay has gone.
 func (r *ruleset) transitRules() (arriving, leaving []nft.Rule) {
 	matchThen := func(chain string) nft.Rule {
 		return nft.Rule{nft.UDPPort(kernel.TransitPort), nft.DispatchVNI(map[uint32]string{r.transitVNI(): chain})}
 	}
 	drop := []nft.Expr{nft.Count("forged-transit"), nft.Drop()}
-	received := r.add("transit-in", append(nft.Rule{nft.NotInDevice(r.Transit.Name)}, drop...), nft.Rule{nft.Notrack(), nft.Daddr.Set(r.Transit.Address), nft.Accept()})
-	sent := r.add("transit-out", append(nft.Rule{nft.DNATed()}, drop...))
+	received := r.add("transit-in", append(nft.Rule{nft.NotInDevice(r.Transit.Name)}, drop...), nft.Rule{nft.Notrack(), nft.Daddr.Set(r.Transit.Address), nft.SetPriority(r.transitTag()), nft.Accept()})
+	sent := r.add("transit-out", append(nft.Rule{nft.DNATed()}, drop...), nft.Rule{nft.NotOutDevice(r.Transit.Name), nft.Count("unencrypted-transit"), nft.Drop()})
 	return []nft.Rule{matchThen(received)}, []nft.Rule{matchThen(sent)}
 }

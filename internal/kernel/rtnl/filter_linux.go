@@ -22,6 +22,34 @@ func (c *Conn) FilterName(place netlink.FilterAttrs) (string, error) {
 	return unix.ByteSliceToString(attrs(replies[0][nl.SizeofTcMsg:]).get(nl.TCA_OPTIONS).get(nl.TCA_BPF_NAME)), nil
 }
 
+// Filter is a tc filter of any kind.
+type Filter struct {
+	Priority uint16
+	Handle   uint32
+	Kind     string
+	Name     string // of a BPF filter
+}
+
+// Filters returns those that a packet meets at a link's parent, in that order.
+func (c *Conn) Filters(index int, parent uint32) (filters []Filter, err error) {
+	replies, err := c.query(unix.RTM_GETTFILTER, unix.NLM_F_DUMP, &nl.TcMsg{Ifindex: int32(index), Parent: parent})
+	if err != nil {
+		return nil, fmt.Errorf("list the tc filters of device %d: %w", index, err)
+	}
+	for _, m := range replies {
+		msg, a := nl.DeserializeTcMsg(m), attrs(m[nl.SizeofTcMsg:])
+		if isHeading := msg.Handle == 0; isHeading || a.number(nl.TCA_CHAIN) != 0 {
+			continue
+		}
+		f := Filter{Priority: uint16(msg.Info >> 16), Handle: msg.Handle, Kind: unix.ByteSliceToString(a.get(nl.TCA_KIND))}
+		if f.Kind == "bpf" {
+			f.Name = unix.ByteSliceToString(a.get(nl.TCA_OPTIONS).get(nl.TCA_BPF_NAME))
+		}
+		filters = append(filters, f)
+	}
+	return filters, nil
+}
+
 // RootQdisc returns the kind of a link's root qdisc, as it was when c last read the link.
 func (c *Conn) RootQdisc(link netlink.Link) string {
 	return unix.ByteSliceToString(c.attributes[link.Attrs().Index].get(unix.IFLA_QDISC))

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"strings"
 
 	"github.com/vishvananda/netlink"
@@ -26,6 +27,8 @@ type Filter struct {
 	tableUses []int
 }
 
+const namePrefix = "causeway-"
+
 // Filters are those that a network has on a device.
 type Filters struct{ In, Out Filter }
 
@@ -43,7 +46,7 @@ func (p *program) filter(purpose string) Filter {
 		encoded = entry.appendTo(encoded[:0])
 		digest.Write(encoded)
 	}
-	return Filter{fmt.Sprintf("causeway-%s-%016x", purpose, digest.Sum64()), code, p.table, p.tableUses}
+	return Filter{fmt.Sprintf("%s%s-%016x", namePrefix, purpose, digest.Sum64()), code, p.table, p.tableUses}
 }
 
 // slot is a filter and its place on a device.
@@ -59,13 +62,10 @@ func (f Filters) slots(link netlink.Link, priority uint16, handle uint32) []slot
 	return []slot{{f.In, at(netlink.HANDLE_MIN_INGRESS)}, {f.Out, at(netlink.HANDLE_MIN_EGRESS)}}
 }
 
-// Sync makes f the filters of a device of ours. Each is replaced in one step. f must
-// have both filters, or neither for a device that needs none.
+// Sync makes f the filters of a device of ours. Each is replaced in one step. Where f
+// has none, the device must never have had one.
 func (f Filters) Sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
-	if f.In.name == "" {
-		return nil
-	}
-	slots := f.slots(link, kernel.FilterOwnDevice, 1)
+	slots := slices.DeleteFunc(f.slots(link, kernel.FilterOwnDevice, 1), func(s slot) bool { return s.name == "" })
 	var missing []string
 	for _, s := range slots {
 		have, err := c.FilterName(s.place)
@@ -82,7 +82,7 @@ func (f Filters) Sync(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) er
 	return rec.Repair(func() error { return install(c, link, slots) }, "device %s lacks the tc filter %s", link.Attrs().Name, strings.Join(missing, " and "))
 }
 
-// install attaches both filters to a device of ours. If another program's qdisc or
+// install attaches the filters to a device of ours. If another program's qdisc or
 // filter conflicts with them, it replaces the qdisc.
 func install(c *rtnl.Conn, link netlink.Link, slots []slot) error {
 	programs := make([]int, len(slots))
@@ -111,7 +111,7 @@ func install(c *rtnl.Conn, link netlink.Link, slots []slot) error {
 // HasGate reports whether the ingress filter of a device of ours is a Gate.
 func HasGate(c *rtnl.Conn, link netlink.Link) (bool, error) {
 	name, err := c.FilterName(Filters{}.slots(link, kernel.FilterOwnDevice, 1)[0].place)
-	return strings.HasPrefix(name, "causeway-gate-"), err
+	return strings.HasPrefix(name, namePrefix+"gate-"), err
 }
 
 // SyncAsGuest is Sync for a device that is not ours, whose qdisc and other filters stay.

@@ -31,6 +31,20 @@ func (p *program) hold(tag uint32) {
 	p.exit(nextFilter)
 }
 
+// RequireTag drops every packet that arrives without tag as its priority, and clears that on the others.
+func RequireTag(tag uint32) Filter {
+	p := begin()
+	untagged := p.label()
+	p.load(unix.BPF_W, r2, skb, skbPriority)
+	p.when(r2, unix.BPF_JNE, tag, untagged)
+	p.set(r2, 0)
+	p.store(unix.BPF_W, skb, skbPriority, r2)
+	p.exit(nextFilter)
+	p.at(untagged)
+	p.exit(drop)
+	return p.filter("tagged")
+}
+
 // GateFor is a Gate for a device that carries other traffic too. It acts on packets whose
 // source is in gated and not in spared, and never on neighbour discovery.
 func GateFor(tag uint32, gated, spared []netip.Prefix) Filter {

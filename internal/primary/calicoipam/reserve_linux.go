@@ -31,14 +31,16 @@ const PluginType = "calico-ipam"
 // timeout bounds each call of the plugin, which waits for the API server.
 const timeout = 15 * time.Second
 
-// Keep makes a reservation if the node has no address in local, and releases it once the node
-// has one. config is that of Calico's plugin. Keep reports whether the addresses have changed.
+// Keep makes a reservation if the node lacks an address in one of local's families, and releases it
+// once the node has them all. config is that of Calico's plugin. Keep reports whether
+// the addresses have changed.
 func Keep(config []byte, binDirs []string, local []netip.Prefix) (changed bool, err error) {
 	sources, err := ownSources(local)
 	if err != nil {
 		return false, err
 	}
-	if _, found := primary.ReadReservation(); !found && len(sources) > 0 {
+	lacking := slices.DeleteFunc(slices.Clone(local), func(cidr netip.Prefix) bool { return prefix.OfFamily(sources, cidr.Addr().Is6()).IsValid() })
+	if _, found := primary.ReadReservation(); !found && len(lacking) == 0 {
 		return false, nil
 	}
 	unlock, err := lock()
@@ -47,20 +49,20 @@ func Keep(config []byte, binDirs []string, local []netip.Prefix) (changed bool, 
 	}
 	defer unlock.Close()
 	old, found := primary.ReadReservation()
-	if len(sources) > 0 {
+	if len(lacking) == 0 {
 		return found, release(old)
 	}
 	next := primary.Reservation{ContainerID: "causeway-" + rand.Text(), Config: config}
 	if next.Program, err = invoke.FindInPath(PluginType, binDirs); err != nil {
 		return false, fmt.Errorf("reserve an address for the node: %w: name Calico's directory with --bin-dir", err)
 	}
-	if slices.ContainsFunc(old.Addresses, func(addr netip.Addr) bool { return prefix.AnyContains(local, addr) }) {
+	if slices.ContainsFunc(old.Addresses, func(addr netip.Addr) bool { return prefix.AnyContains(lacking, addr) }) {
 		return false, nil
 	}
 	if err := release(old); err != nil {
 		return false, err
 	}
-	return true, reserve(next, local)
+	return true, reserve(next, lacking)
 }
 
 // Release gives the node's reservation back, if it has one. It forgets one that Calico fails
@@ -104,7 +106,7 @@ func lock() (io.Closer, error) {
 }
 
 // reserve writes the record first, so that a call which is cut short can be undone.
-func reserve(r primary.Reservation, local []netip.Prefix) error {
+func reserve(r primary.Reservation, lacking []netip.Prefix) error {
 	if err := write(r); err != nil {
 		return err
 	}
@@ -122,8 +124,8 @@ func reserve(r primary.Reservation, local []netip.Prefix) error {
 		addr, _ := netipx.FromStdIP(ip.Address.IP)
 		r.Addresses = append(r.Addresses, addr)
 	}
-	if !slices.ContainsFunc(r.Addresses, func(addr netip.Addr) bool { return prefix.AnyContains(local, addr) }) {
-		return errors.Join(fmt.Errorf("%s gives the node %v, outside localCIDRs %v: list Calico's IP pools there", PluginType, r.Addresses, local), release(r))
+	if !slices.ContainsFunc(r.Addresses, func(addr netip.Addr) bool { return prefix.AnyContains(lacking, addr) }) {
+		return errors.Join(fmt.Errorf("%s gives the node %v, and no address in %v: make localCIDRs match Calico's IP pools", PluginType, r.Addresses, lacking), release(r))
 	}
 	return write(r)
 }
