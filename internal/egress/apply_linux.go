@@ -87,7 +87,7 @@ func (a *applier) run() error {
 	}
 	hosting := a.syncAddresses()
 	pruneRoutes, err := a.addRoutes(paths)
-	if err := errors.Join(err, syncTable(a.rec, a.holderTable(paths.layout)), a.syncAccepts(), a.publish(paths)); err != nil {
+	if err := errors.Join(err, syncTable(a.rec, a.holderTable(paths.layout)), a.syncForwarding(), a.syncAccepts(), a.publish(paths)); err != nil {
 		return err
 	}
 	if a.Adopt {
@@ -119,6 +119,16 @@ func (a *applier) adopt() (err error) {
 		}
 	}
 	return err
+}
+
+// syncForwarding is for a holder with no pod, on which the primary CNI may not have turned it on yet.
+func (a *applier) syncForwarding() error {
+	for addr := range a.holds {
+		if err := a.conn.Forward(a.rec, addr.Is6()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *applier) syncAccepts() error {
