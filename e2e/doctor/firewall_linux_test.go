@@ -165,6 +165,16 @@ func TestDoctorNamesARuleExactlyIfItDropsOurPackets(t *testing.T) {
 	}
 }
 
+func TestKubeProxysDropOfUnallocatedClusterIPsIsNoFault(t *testing.T) {
+	p := newPair(t)
+	p.start(strings.Replace(conflist, `"localCIDRs": [`, `"localCIDRs": ["10.96.0.0/16", `, 1))
+	p.node.Run("nft", "table ip kube-proxy { chain filter-forward { type filter hook forward priority -110; ip daddr 10.96.0.0/16 drop; }; }")
+	p.expectTraffic()
+	if found := faults(t, p.node); len(found) > 0 {
+		t.Error(found)
+	}
+}
+
 func TestARuleThatDoctorCannotJudgeIsANote(t *testing.T) {
 	p := newPair(t)
 	p.start(conflist)

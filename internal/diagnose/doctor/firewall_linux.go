@@ -7,6 +7,7 @@ import (
 
 	"github.com/causeway-cni/causeway/conflist"
 	"github.com/causeway-cni/causeway/internal/diagnose/firewall"
+	engine "github.com/causeway-cni/causeway/internal/remap"
 	"github.com/causeway-cni/causeway/pkg/ipam"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/remap"
@@ -91,6 +92,18 @@ func tunnelFlows(p remap.PeerStatus) (flows []flow) {
 	return flows
 }
 
+// podCIDRs leaves out the Services' CIDR. A packet for a Service has a pod's address by the time
+// it is forwarded, and kube-proxy drops the rest of that CIDR on purpose.
+func podCIDRs(config *remap.Config) []netip.Prefix {
+	withoutPeers := engine.Config{Network: config.Network, LocalCIDRs: config.LocalCIDRs}
+	state, err := withoutPeers.Preview()
+	if err != nil { // checkPeers reports it
+		return nil
+	}
+	services := state.ServiceCIDRs()
+	return slices.DeleteFunc(slices.Clone(config.LocalCIDRs), func(cidr netip.Prefix) bool { return slices.Contains(services, cidr) })
+}
+
 // routedFlows returns the packets of pods' connections. Each stands for whole
 // CIDRs, so a network policy for some pods is not taken for a fault.
 func routedFlows(network *conflist.Network, peers []remap.PeerStatus) (flows []flow) {
@@ -102,7 +115,7 @@ func routedFlows(network *conflist.Network, peers []remap.PeerStatus) (flows []f
 	var localCIDRs []netip.Prefix
 	p, _ := network.Plugin(remap.PluginType)
 	if config, err := remap.ParseConfig(p.Config); err == nil {
-		localCIDRs = config.LocalCIDRs
+		localCIDRs = podCIDRs(config)
 	}
 	pods := "*"
 	if p, ok := network.Plugin(vethType); ok {
