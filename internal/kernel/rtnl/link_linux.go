@@ -70,6 +70,12 @@ func (c *Conn) Forget(link netlink.Link) {
 	}
 }
 
+// SetMTU also forgets the link's addresses: one whose MTU rises to IPv6's least gains a link-local one.
+func (c *Conn) SetMTU(link netlink.Link, mtu int) error {
+	c.staleAddrs[link.Attrs().Index] = true
+	return c.LinkSetMTU(link, mtu)
+}
+
 func (c *Conn) forgetLink(link netlink.Link) {
 	delete(c.byName, link.Attrs().Name)
 	delete(c.byIndex, link.Attrs().Index)

@@ -185,7 +185,7 @@ func (d Device) syncAttributes(c *rtnl.Conn, rec *drift.Reconciler, link netlink
 		repair(func() error { return c.DeleteQdisc(link, netlink.HANDLE_ROOT) }, "has the root qdisc %s, which may drop its packets", qdisc)
 	}
 	if attrs.MTU != d.MTU {
-		repair(func() error { return c.LinkSetMTU(link, d.MTU) }, "has MTU %d, not %d", attrs.MTU, d.MTU)
+		repair(func() error { return c.SetMTU(link, d.MTU) }, "has MTU %d, not %d", attrs.MTU, d.MTU)
 	}
 	if err != nil {
 		return nil, err
