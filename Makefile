@@ -171,7 +171,7 @@ test-runtime: build test-tools
 .PHONY: test-host-programs
 test-host-programs: build test-tools
 	scripts/install-packages iproute2 iptables nftables
-	scripts/unpack-packages $(TOOLS)/host-programs dbus-daemon firewalld podman systemd
+	scripts/unpack-packages $(TOOLS)/host-programs crun dbus-daemon firewalld podman systemd
 	cd e2e/hostprograms/multus && $(BUILD) -o ../../../bin/test/ tool
 	cd e2e && CAUSEWAY_HOST_PROGRAMS=$(TOOLS)/host-programs $(GOTEST) -tags hostprograms ./hostprograms
 

@@ -24,7 +24,7 @@ events_logger = "none"
 `)
 	w.node.Sh("mount -t tmpfs -o ro tmpfs /sys/fs/cgroup") // keeps podman out of the machine's cgroups
 	out := w.node.Sh(`mkdir -p /run/rootfs/usr /run/rootfs/etc; for dir in bin lib lib64; do ln -s usr/$dir /run/rootfs/$dir; done
-		podman --storage-driver=vfs run --rm --cgroups=disabled --network pods --volume /usr:/usr:ro --rootfs /run/rootfs \
+		podman --runtime=crun --storage-driver=vfs run --rm --cgroups=disabled --network pods --volume /usr:/usr:ro --rootfs /run/rootfs \
 			bash -c 'exec 3<>/dev/tcp/10.71.8.2/80; echo >&3; head -n1 <&3'`)
 	if !strings.HasPrefix(out, "db 10.71.2.2:") {
 		t.Errorf("the answer is %q, want db's to 10.71.2.2", out)
