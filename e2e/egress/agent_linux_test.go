@@ -15,6 +15,7 @@ import (
 )
 
 // The agents are plain processes. The Nodes have no spec.podCIDRs, and each has a /26 of the primary's.
+// The holder gets no pod, so the primary never turns its forwarding on.
 func TestAgentsServeEgressBehindAPrimaryWithItsOwnIPAM(t *testing.T) {
 	f := cluster.NewFabric(lab.New(t))
 	f.Machine("server", "203.0.113.9/24").Serve(80)
@@ -25,7 +26,6 @@ func TestAgentsServeEgressBehindAPrimaryWithItsOwnIPAM(t *testing.T) {
 	for i, name := range []string{"holder", "worker"} {
 		machine := f.Machine(name, fmt.Sprintf("192.0.2.1%d/24", i+1))
 		machine.Sysctl("net.ipv4.conf.all.rp_filter", "1")
-		machine.Sysctl("net.ipv4.ip_forward", "0") // until ptp's first pod, which the holder never gets
 		machine.Sh(`mkdir -p /opt/cni/bin; for plugin in ptp host-local; do cp "$(command -v $plugin)" /opt/cni/bin; done`)
 		machine.WriteFile("/etc/cni/net.d/10-primary.conflist", fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "primary", "plugins": [
 			{"type": "ptp", "ipMasq": true, "ipam": {"type": "host-local", "subnet": "10.244.%d.64/26", "routes": [{"dst": "0.0.0.0/0"}]}}]}`, i+1))
