@@ -75,7 +75,7 @@ func (w *world) withEgress() {
 			case err == nil && reply.Source.Addr() != address:
 				w.t.Errorf("a pod of %s has left from %s", n.Name, reply.Source.Addr())
 			case w.encrypts && n != w.gw1:
-				return errors.Join(w.clusterDoctorSays("unencrypted"), failed(err))
+				return errors.Join(w.clusterDoctorSays("would not encrypt"), failed(err))
 			}
 			return err
 		})
