@@ -27,27 +27,27 @@ var (
 	packetBalancing = []string{"socketLB.hostNamespaceOnly=true"}
 
 	// What doctor asks for. The lab's VPN is a veth, which Cilium finds only once it has a list.
-	forChaining = []string{"cni.exclusive=false"}
-	forServices = []string{"bpf.lbExternalClusterIP=true", "devices={cwp-i+,!vpn0}", "forceDeviceDetection=true"}
-	forGateways = []string{"ipMasqAgent.enabled=true", "ipMasqAgent.config.nonMasqueradeCIDRs={10.71.0.0/18,10.72.0.0/18,10.73.0.0/18,fd00:71::/56,fd00:72::/56}"}
+	forChaining      = []string{"cni.exclusive=false"}
+	forServices      = []string{"bpf.lbExternalClusterIP=true", "devices={cnicw-i+,!vpn0}", "forceDeviceDetection=true"}
+	forPodsAddresses = []string{"ipMasqAgent.enabled=true", "ipMasqAgent.config.nonMasqueradeCIDRs={10.71.0.0/18,10.72.0.0/18,10.73.0.0/18,fd00:71::/56,fd00:72::/56}"}
 )
 
 func TestCiliumWithNativeRoutingAndNoKubeProxy(t *testing.T) {
-	runOutcome(t, cilium(false, slices.Concat(nativeRouting, bpfDatapath, packetBalancing, forChaining, forServices, forGateways)))
+	runOutcome(t, cilium(false, slices.Concat(nativeRouting, bpfDatapath, packetBalancing, forChaining, forServices, forPodsAddresses)))
 }
 
 func TestCiliumWithATunnelAndNoKubeProxy(t *testing.T) {
-	runOutcome(t, cilium(false, slices.Concat(bpfDatapath, packetBalancing, forChaining, forServices, forGateways)))
+	runOutcome(t, cilium(false, slices.Concat(bpfDatapath, packetBalancing, forChaining, forServices, forPodsAddresses)))
 }
 
 func TestCiliumWithKubeProxy(t *testing.T) { runOutcome(t, cilium(true, forChaining)) }
 
 // With one NIC, 1.15 sends all that pods send there, with no route lookup.
-var forOneNIC = []string{"devices={cwp-i+,eth0}", "enableRuntimeDeviceDetection=true", "nodePort.directRoutingDevice=eth0", "bpf.lbExternalClusterIP=true"}
+var forOneNIC = []string{"devices={cnicw-i+,eth0}", "enableRuntimeDeviceDetection=true", "nodePort.directRoutingDevice=eth0", "bpf.lbExternalClusterIP=true"}
 
 func TestOlderCiliumWithOneNIC(t *testing.T) {
 	// Its IPv6 insists on kernel modules, which may be built in.
-	n := cilium(false, slices.Concat(nativeRouting, bpfDatapath, packetBalancing, forChaining, forGateways))
+	n := cilium(false, slices.Concat(nativeRouting, bpfDatapath, packetBalancing, forChaining, forPodsAddresses))
 	n.directory, n.families = "cilium-1.15", 1
 	n.prepare = func(w *world) {
 		for _, node := range w.Nodes {
@@ -104,9 +104,9 @@ func cilium(kubeProxy bool, values []string, prepare ...func(*site)) neighbour {
 	}}
 }
 
-// awaitDetour waits until Cilium manages the entry of the detour: by tcx, or up to 1.15 by tc.
+// awaitDetour waits until Cilium manages its end of the detour: by tcx, or up to 1.15 by tc.
 func (s *site) awaitDetour() {
-	s.awaitOnEachNode(`ls /sys/fs/bpf/cilium/devices/cwp-i*/links/cil_to_netdev || tc filter show dev $(basename /sys/class/net/cwp-i*) egress | grep cil_`)
+	s.awaitOnEachNode(`ls /sys/fs/bpf/cilium/devices/cnicw-i*/links/cil_to_netdev || tc filter show dev $(basename /sys/class/net/cnicw-i*) egress | grep cil_`)
 }
 
 // renderCilium returns the data of the ConfigMaps that Cilium's own chart makes, by their names.

@@ -3,6 +3,7 @@
 package neighbours_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -51,9 +52,12 @@ func TestAnIngressReachesAPodOfAnOverlappingClusterThroughAService(t *testing.T)
 	near.createService("proxy", ownService[0], remotePort+1, proxy.IPs[0])
 	toService := at(as(ownService[0], siteServices), 80)
 	_ = backend.ExpectNoAnswer("tcp", toService)
-	near.followDoctor([]string{"bpf.lbExternalClusterIP=true", "devices={cwp-i+}", "forceDeviceDetection=true"})
+	near.followDoctor([]string{"bpf.lbExternalClusterIP=true", "devices={cnicw-i+}", "forceDeviceDetection=true",
+		"ipMasqAgent.enabled=true", "ipMasqAgent.config.nonMasqueradeCIDRs={10.71.0.0/18,10.82.0.0/16}"})
 	near.check("to our ClusterIP", func() error {
-		return reaches(backend.Host, "tcp", toService, proxy.Name, netip.MustParseAddr("10.71.8.225"))
+		return errors.Join(
+			reaches(backend.Host, "tcp", toService, proxy.Name, netip.MustParseAddr("10.71.8.225")),
+			reaches(proxy.Host, "tcp", "10.71.8.225:80", backend.Name, as(proxy.IPs[0], []string{"10.71.0.0/18"})))
 	})
 }
 

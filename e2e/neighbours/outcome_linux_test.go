@@ -16,11 +16,12 @@ import (
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// The ClusterIPs of a Service whose endpoint is the worker's pod, and of one whose endpoint is
-// the VXLAN peer's pod. The second's node port is remotePort, plus one for IPv6.
+// The ClusterIPs of Services whose endpoints are the worker's pod, the first gateway's and the
+// VXLAN peer's. The last one's node port is remotePort, plus one for IPv6.
 var (
-	ownService    = []netip.Addr{netip.MustParseAddr("10.96.0.80"), netip.MustParseAddr("fd00:96::80")}
-	remoteService = []netip.Addr{netip.MustParseAddr("10.96.0.81"), netip.MustParseAddr("fd00:96::81")}
+	ownService     = []netip.Addr{netip.MustParseAddr("10.96.0.80"), netip.MustParseAddr("fd00:96::80")}
+	gatewayService = []netip.Addr{netip.MustParseAddr("10.96.0.82"), netip.MustParseAddr("fd00:96::82")}
+	remoteService  = []netip.Addr{netip.MustParseAddr("10.96.0.81"), netip.MustParseAddr("fd00:96::81")}
 )
 
 const remotePort = 30080
@@ -33,6 +34,7 @@ func runOutcome(t *testing.T, n neighbour) {
 	w := newWorld(t, n)
 	for family := range w.families {
 		w.createService(fmt.Sprint("own-", family), ownService[family], 30090+family, w.pods[w.worker].Addrs()[family])
+		w.createService(fmt.Sprint("gateway-", family), gatewayService[family], 30070+family, w.pods[w.gw1].Addrs()[family])
 		w.createService(fmt.Sprint("remote-", family), remoteService[family], remotePort+family, as(w.vxlan.pod.Addrs()[family], w.vxlan.mapped))
 	}
 	if w.prepare != nil {
@@ -217,6 +219,9 @@ func (w *world) checkServices(phase string) {
 		// The source is the load balancer's to choose.
 		w.check(name+"the peer to our ClusterIP", func() error {
 			return reaches(far.Host, "tcp", at(as(ownService[family], siteServices), 80), w.pods[w.worker].Name, netip.Addr{}, lab.Size(100_000))
+		})
+		w.check(name+"the peer to a ClusterIP with its endpoint on the link's node", func() error {
+			return reaches(far.Host, "tcp", at(as(gatewayService[family], siteServices), 80), w.pods[w.gw1].Name, netip.Addr{}, lab.Size(100_000))
 		})
 		for _, n := range []*cluster.Node{w.gw1, w.worker} {
 			w.check(name+"a Service with a remote endpoint, from "+n.Name, func() error {

@@ -87,6 +87,10 @@ func (n *node) deviceTo(addr string) string {
 	return strings.TrimSpace(n.Sh(`ip route get $1 | sed -n 's/.* dev \([^ ]*\).*/\1/p'`, addr))
 }
 
+func (n *node) captureCiliumsEnd() *lab.Capture {
+	return n.Capture(strings.TrimSpace(n.Sh("basename /sys/class/net/cnicw-i*")))
+}
+
 func TestNoDeviceOfAPeerHasAnAddressForCiliumToFind(t *testing.T) {
 	g := newGateways(t, false)
 	for _, n := range g.members() {
@@ -111,6 +115,12 @@ func TestUnderBPFHostRoutingANarrowExposeAdmitsReplies(t *testing.T) {
 
 	p.a.ImitateCilium("ENABLE_HOST_ROUTING")
 	p.a.apply(p.toB)
+	ciliumsEnd := p.a.captureCiliumsEnd()
+	p.client.Expect("udp", web(serverMapped), "server", clientMapped)
+	// Only there does Cilium give a backend's reply the Service's address.
+	if !slices.ContainsFunc(ciliumsEnd.Packets(), func(p lab.Packet) bool { return p.Outgoing && p.DstPort == 80 }) {
+		t.Error("the pod's packet has not left by Cilium's end of the detour")
+	}
 	carries(t, p.client.Host, p.server, serverMapped, clientMapped)
 	carries(t, p.a.Host, p.server, serverMapped, "10.71.2.1")
 	_ = p.server.ExpectNoAnswer("udp", web(clientMapped))
@@ -118,7 +128,7 @@ func TestUnderBPFHostRoutingANarrowExposeAdmitsReplies(t *testing.T) {
 
 	p.a.ImitateCilium()
 	p.a.apply(p.toB)
-	if left := p.a.Sh("ip link; ip rule; ip -6 rule"); strings.Contains(left, "cwp-") || strings.Contains(left, "ipproto") {
+	if left := p.a.Sh("ip link; ip rule; ip -6 rule"); strings.Contains(left, "cnicw-") || strings.Contains(left, "ipproto") {
 		t.Errorf("the detour has outlasted BPF host routing:\n%s", left)
 	}
 }
@@ -129,9 +139,9 @@ func TestAPacketForAServiceThatCiliumDoesNotKnowTakesTheDetourOnce(t *testing.T)
 	p.toA.Networks = append(p.toA.Networks, networks("10.96.0.0/16", "10.72.0.0/16")...)
 	p.a.ImitateCilium("ENABLE_HOST_ROUTING", "ENABLE_NODEPORT")
 	p.start()
-	entry := p.a.Capture(strings.TrimSpace(p.a.Sh("basename /sys/class/net/cwp-i*")))
+	ciliumsEnd := p.a.captureCiliumsEnd()
 	_ = p.server.ExpectNoAnswer("udp", web("10.72.0.80"))
-	packets := slices.DeleteFunc(entry.Packets(), func(p lab.Packet) bool { return p.DstPort != 80 })
+	packets := slices.DeleteFunc(ciliumsEnd.Packets(), func(p lab.Packet) bool { return p.DstPort != 80 })
 	if len(packets) != 1 || packets[0].Src.String() != serverMapped {
 		t.Errorf("Cilium would see %v, want one packet from %s", packets, serverMapped)
 	}
@@ -151,8 +161,8 @@ func TestDoctorPrintsTheHelmValuesThatARunningCiliumLacks(t *testing.T) {
 		out, _ := p.a.Try("causeway", "doctor", "--config", p.a.network.File)
 		return out
 	}
-	mustContain(t, "doctor's report", doctorBeside(), "cilium-settings", "--set bpf.lbExternalClusterIP=true --set 'devices={cwp-i+,eth+}' &&")
-	if out := doctorBeside("--bpf-lb-external-clusterip", "--devices=cwp-i+,eth+"); strings.Contains(out, "cilium-settings") {
+	mustContain(t, "doctor's report", doctorBeside(), "cilium-settings", "--set bpf.lbExternalClusterIP=true --set 'devices={cnicw-i+,eth+}' &&")
+	if out := doctorBeside("--bpf-lb-external-clusterip", "--devices=cnicw-i+,eth+"); strings.Contains(out, "cilium-settings") {
 		t.Errorf("with those values doctor says: %s", out)
 	}
 }
@@ -197,7 +207,7 @@ func TestCiliumsHeaderCountsOnlyWhenItIsWholeAndCiliumIsThere(t *testing.T) {
 	p := newPair(t)
 	p.a.ImitateCilium("ENABLE_HOST_ROUTING")
 	p.start()
-	hasDetour := func() bool { return strings.Contains(strings.Join(p.a.Links(), " "), "cwp-i") }
+	hasDetour := func() bool { return strings.Contains(strings.Join(p.a.Links(), " "), "cnicw-i") }
 
 	p.a.Sh(`cp $1 /run/whole; head -n 1 /run/whole >$1; { sleep 0.5; cat /run/whole >$1; } >/dev/null 2>&1 &`, lab.CiliumHeader)
 	p.a.apply(p.toB)

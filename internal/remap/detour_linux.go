@@ -10,35 +10,37 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
+	"github.com/causeway-cni/causeway/internal/primary"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
-// Detour is a veth pair for a node on which Cilium routes in BPF. A packet that is sent on
-// its exit arrives anew on its entry, which serves two ends.
+// Detour is a veth pair for a node on which Cilium routes in BPF. To Cilium, its end of the
+// pair is the link to all peers, and behind the other end is the IP stack with our rules.
 //
 // Cilium hands a pod's packet straight to the device that a route lookup names, past
-// conntrack and all our rules. For mapped CIDRs its lookup finds the exit, so the packet
-// passes the IP stack after all.
+// conntrack and all our rules. For mapped CIDRs its lookup finds its end of the pair, so the
+// packet passes the IP stack after all.
 //
-// Cilium also balances Services only for what arrives on a device that it manages, which a
-// peer's link must never be. It may manage the entry, so a peer's packet for a Service takes
-// the detour once our guards have admitted it.
+// Cilium also balances Services only on devices that it manages, which a peer's link must never
+// be. It may manage its end, so a peer's packet for a Service goes there once our guards have
+// admitted it. The reply must leave by that end too, since only there does Cilium give a
+// backend on the same node the Service's address back.
 type Detour struct {
 	IPv6            bool           // both our pods and a peer have it
 	Services        []netip.Prefix // see ServiceCIDRs
 	NodePortSources []netip.Addr   // see primary.Cilium
 }
 
-// DetourEntryPattern matches the entry in Cilium's list of devices, and no other device.
-const DetourEntryPattern = devicePrefix + "-i+"
+// DetourPattern matches Cilium's end in its list of devices, and no other device.
+const DetourPattern = primary.AddressedDevicePrefix + "-i+"
 
-func (s *State) detourEntry() string { return withHash(devicePrefix+"-i", s.Network) }
-func (s *State) detourExit() string  { return withHash(devicePrefix+"-o", s.Network) }
+func (s *State) ciliumsEnd() string { return withHash(primary.AddressedDevicePrefix+"-i", s.Network) }
+func (s *State) stacksEnd() string  { return withHash(primary.AddressedDevicePrefix+"-o", s.Network) }
 
-// detourTable has the routes to mapped CIDRs via the exit.
+// detourTable has the routes to mapped CIDRs via Cilium's end.
 func (s *State) detourTable() int { return networkID(s.Network) + kernel.RemapFurtherTables }
 
-// Made-up addresses: the next hop behind the exit, and the stand-in for a NodePort's source.
+// Made-up addresses: the next hop behind either end, and the stand-in for a NodePort's source.
 var (
 	detourNextHop   = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.203"), netip.MustParseAddr("fe80::ca")}
 	nodePortStandIn = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.204"), netip.MustParseAddr("fdca:e9:1::1")}
@@ -63,38 +65,40 @@ func (s *State) ServiceCIDRs() []netip.Prefix {
 
 func (d *Detour) carries(addr netip.Addr) bool { return addr.Is4() || d.IPv6 }
 
-// detourDevices have the highest MTU, since Cilium gives pods the lowest of its devices'. Up to
-// 1.15 it manages no device without an address, which the loose source check gives the entry.
+// detourDevices have the highest MTU, since Cilium gives pods the lowest of its devices'.
 func (s *State) detourDevices() []tunnel.Device {
-	entry := &tunnel.Veth{Other: s.detourExit(), MAC: [6]byte{0x02, 0xcd, 0, 0, 0, 1}, OtherMAC: [6]byte{0x02, 0xcd, 0, 0, 0, 2}}
-	exit := &tunnel.Veth{Other: s.detourEntry(), MAC: entry.OtherMAC, OtherMAC: entry.MAC}
-	exit.NextHops = []netip.Addr{detourNextHop.V4}
+	nextHops := []netip.Addr{detourNextHop.V4}
 	if s.Detour.IPv6 {
-		exit.NextHops = append(exit.NextHops, detourNextHop.V6)
+		nextHops = append(nextHops, detourNextHop.V6)
 	}
+	end := func(name, role string, kind *tunnel.Veth) tunnel.Device {
+		kind.NextHops = nextHops
+		return tunnel.Device{Name: name, Alias: alias(s.Network, role), MTU: maxMTU, IPv6: s.Detour.IPv6, Kind: kind, SourceCheck: tunnel.Loose}
+	}
+	ciliumsMAC, stacksMAC := [6]byte{0x02, 0xcd, 0, 0, 0, 1}, [6]byte{0x02, 0xcd, 0, 0, 0, 2}
 	return []tunnel.Device{
-		{Name: s.detourEntry(), Alias: alias(s.Network, "(entry of the detour)"), MTU: maxMTU, IPv6: s.Detour.IPv6, Kind: entry, SourceCheck: tunnel.Loose},
-		{Name: s.detourExit(), Alias: alias(s.Network, "(exit of the detour)"), MTU: maxMTU, IPv6: s.Detour.IPv6, Kind: exit},
+		end(s.ciliumsEnd(), "(Cilium's end of the detour)", &tunnel.Veth{Other: s.stacksEnd(), MAC: ciliumsMAC, OtherMAC: stacksMAC}),
+		end(s.stacksEnd(), "(the stack's end of the detour)", &tunnel.Veth{Other: s.ciliumsEnd(), MAC: stacksMAC, OtherMAC: ciliumsMAC}),
 	}
 }
 
 // detourRoutes are for closed networks too, which the IP stack then refuses as usual.
 func (s *State) detourRoutes() (routes []rtnl.Route) {
-	add := func(table int, dst netip.Prefix) {
-		routes = append(routes, rtnl.Route{Table: table, Dst: dst, Dev: s.detourExit(), Via: *detourNextHop.of(dst.Addr().Is6())})
+	add := func(table int, dst netip.Prefix, end string) {
+		routes = append(routes, rtnl.Route{Table: table, Dst: dst, Dev: end, Via: *detourNextHop.of(dst.Addr().Is6())})
 	}
 	for _, l := range s.Links {
 		for _, n := range l.Networks {
 			if s.Detour.carries(n.Mapped.Addr()) {
-				add(s.detourTable(), n.Mapped)
+				add(s.detourTable(), n.Mapped, s.ciliumsEnd())
 			}
 		}
 	}
 	for _, cidr := range s.Detour.Services {
-		add(s.fromPeerTable(), cidr)
+		add(s.fromPeerTable(), cidr, s.stacksEnd())
 	}
 	for _, source := range s.Detour.NodePortSources {
-		add(s.mappedTable(), prefix.Single(*nodePortStandIn.of(source.Is6())))
+		add(s.mappedTable(), prefix.Single(*nodePortStandIn.of(source.Is6())), s.stacksEnd())
 	}
 	return routes
 }
@@ -111,7 +115,7 @@ func (s *State) detourLookups(lookup rtnl.Rule) (rules []rtnl.Rule) {
 		rule.IPProtocol = protocol
 		rules = append(rules, rule)
 	}
-	for _, device := range []string{"lo", s.detourEntry()} {
+	for _, device := range []string{"lo", s.stacksEnd()} {
 		rule := lookup
 		rule.InDevice = device
 		rules = append(rules, rule)
@@ -125,8 +129,8 @@ func (s *State) detourLookups(lookup rtnl.Rule) (rules []rtnl.Rule) {
 func (s *State) nodePortRules() (arriving, leaving []nft.Rule) {
 	for _, source := range s.Detour.NodePortSources {
 		standIn := *nodePortStandIn.of(source.Is6())
-		arriving = append(arriving, nft.Rule{nft.InDevice(s.detourEntry()), nft.Saddr.OneOf([]netip.Addr{source}), nft.Saddr.Set(standIn)})
+		arriving = append(arriving, nft.Rule{nft.InDevice(s.stacksEnd()), nft.Saddr.OneOf([]netip.Addr{source}), nft.Saddr.Set(standIn)})
 		leaving = append(leaving, nft.Rule{nft.Daddr.OneOf([]netip.Addr{standIn}), nft.Daddr.Set(source)})
 	}
-	return arriving, append(leaving, nft.Rule{nft.OutDevice(s.detourExit()), nft.Accept()})
+	return arriving, append(leaving, nft.Rule{nft.OutDevice(s.stacksEnd()), nft.Accept()})
 }

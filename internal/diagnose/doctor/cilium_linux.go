@@ -68,7 +68,7 @@ func ciliumNeeds(config *remap.Config) (ciliumconfig.Needs, error) {
 	if err != nil {
 		return ciliumconfig.Needs{}, err
 	}
-	needs := ciliumconfig.Needs{HostRouting: state.Cilium.HostRouting, Balances: state.Cilium.Balances, DetourEntry: remap.DetourEntryPattern}
+	needs := ciliumconfig.Needs{HostRouting: state.Cilium.HostRouting, Balances: state.Cilium.Balances, Detour: remap.DetourPattern}
 	needs.SkipsRouting, needs.Uplink = state.Cilium.SkipsRouting, deviceWith(state.Cilium.NodePortSources)
 	services := state.ServiceCIDRs()
 	for _, l := range state.Links {
@@ -80,6 +80,7 @@ func ciliumNeeds(config *remap.Config) (ciliumconfig.Needs, error) {
 		}
 		// A gateway too may send through another, and all nodes share the settings.
 		for _, n := range l.Networks {
+			needs.Mapped = append(needs.Mapped, n.Mapped)
 			if len(l.Gateways) > 0 {
 				needs.ViaAGateway = append(needs.ViaAGateway, n.Mapped)
 			}

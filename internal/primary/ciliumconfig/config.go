@@ -24,9 +24,10 @@ type Needs struct {
 	Uplink       string // the device by which it reaches other nodes
 
 	Services     bool           // a peer may reach the service CIDR
-	DetourEntry  string         // the pattern for the device by which it does so
+	Detour       string         // the pattern for the device by which it does so
 	KeepOff      []string       // patterns for the links' devices that Cilium has taken over
-	ViaAGateway  []netip.Prefix // the mapped CIDRs that this node reaches through another
+	Mapped       []netip.Prefix // the CIDRs of all peers
+	ViaAGateway  []netip.Prefix // those of them that this node reaches through another
 	SharesConfig bool           // our conflist is in the directory that Cilium writes to
 }
 
@@ -59,10 +60,19 @@ func (c Config) Changes(needs Needs) (changes []Change) {
 			changes = append(changes, Change{"peers reach no ClusterIP, and no NodePort reaches a peer's pod", values})
 		}
 	}
-	if values := c.forGateways(needs.ViaAGateway); len(values) > 0 {
-		changes = append(changes, Change{"it masquerades on the way to a gateway, so the peer sees the gateway and not the pod", values})
+	viaItsDevices := needs.ViaAGateway
+	if c.managesDetour(needs) {
+		viaItsDevices = needs.Mapped
+	}
+	if values := c.withoutMasquerade(viaItsDevices); len(values) > 0 {
+		changes = append(changes, Change{"it masquerades on the way to a peer, which would not see the pod's address", values})
 	}
 	return changes
+}
+
+// managesDetour reports whether Cilium does so now, or will after the changes.
+func (c Config) managesDetour(needs Needs) bool {
+	return needs.Services && needs.Balances || needs.SkipsRouting || slices.Contains(c.listedDevices(), needs.Detour)
 }
 
 func (c Config) forServices(needs Needs) (values []string) {
@@ -72,7 +82,7 @@ func (c Config) forServices(needs Needs) (values []string) {
 	if !c.isOn("bpf-lb-external-clusterip") {
 		values = append(values, "bpf.lbExternalClusterIP=true")
 	}
-	if !slices.Contains(c.listedDevices(), needs.DetourEntry) {
+	if !slices.Contains(c.listedDevices(), needs.Detour) {
 		values = append(values, c.devices(needs)...)
 	}
 	return values
@@ -86,8 +96,8 @@ func (c Config) listedDevices() []string {
 func (c Config) devices(needs Needs) []string {
 	var patterns []string
 	listed := c.listedDevices()
-	if needs.Services && needs.Balances || needs.SkipsRouting || slices.Contains(listed, needs.DetourEntry) {
-		patterns = append(patterns, needs.DetourEntry)
+	if c.managesDetour(needs) {
+		patterns = append(patterns, needs.Detour)
 	}
 	if _, since116 := c.Keys["enable-tcx"]; !since116 {
 		return c.wholeList(needs, patterns)
@@ -123,8 +133,8 @@ func (c Config) wholeList(needs Needs, ours []string) []string {
 	return values
 }
 
-// forGateways keeps the exemptions that are in force.
-func (c Config) forGateways(mapped []netip.Prefix) []string {
+// withoutMasquerade keeps the exemptions that are in force.
+func (c Config) withoutMasquerade(mapped []netip.Prefix) []string {
 	var exempt []netip.Prefix
 	if c.isOn("enable-ip-masq-agent") {
 		exempt = c.NonMasquerade
