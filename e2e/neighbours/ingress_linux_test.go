@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/causeway-cni/causeway/e2e/cluster"
@@ -26,10 +27,7 @@ func TestAnIngressReachesAPodOfAnOverlappingClusterThroughAService(t *testing.T)
 	far := newIngressSite(t, fabric, "far", "203.0.113", "10.127.72.224/30", "10.127.72.226")
 	for s, other := range map[*site]*site{near: far, far: near} {
 		s.install()
-		s.applyOnSite(peer.Spec{
-			Name: "other", Networks: networks(s.localCIDRs(), []string{"10.71.0.0/18", siteServices[0]}),
-			VXLAN: &peer.VXLANSpec{VNI: 7001, Endpoints: []peer.EndpointSpec{{Address: other.Nodes[0].IPs[0].String()}}},
-		})
+		s.applyOnSite(linkTo(other, "10.71.0.0/18"))
 	}
 	node := near.Nodes[0]
 	backend, proxy := far.runPod(far.Nodes[0], "default", "backend"), near.runPod(node, "default", "proxy")
@@ -59,6 +57,23 @@ func TestAnIngressReachesAPodOfAnOverlappingClusterThroughAService(t *testing.T)
 			reaches(backend.Host, "tcp", toService, proxy.Name, netip.MustParseAddr("10.71.8.225")),
 			reaches(proxy.Host, "tcp", "10.71.8.225:80", backend.Name, as(proxy.IPs[0], []string{"10.71.0.0/18"})))
 	})
+
+	// Cilium masquerades to a mapped CIDR that its list lacks. That must cost only the pod's address.
+	near.applyOnSite(linkTo(far, "10.75.0.0/18"))
+	near.check("masqueraded", func() error {
+		return reaches(proxy.Host, "tcp", "10.75.8.225:80", backend.Name, netip.MustParseAddr("10.71.2.1"), lab.Size(1<<20))
+	})
+	if out, _ := node.Try("causeway", "doctor"); !strings.Contains(out, "10.75.0.0/18}") {
+		t.Errorf("doctor does not ask for the exemption:\n%s", out)
+	}
+}
+
+// linkTo returns the peer by which a site reaches the other, whose pods it dials as mapped.
+func linkTo(other *site, mapped string) peer.Spec {
+	return peer.Spec{
+		Name: "other", Networks: networks(other.localCIDRs(), []string{mapped, siteServices[0]}),
+		VXLAN: &peer.VXLANSpec{VNI: 7001, Endpoints: []peer.EndpointSpec{{Address: other.Nodes[0].IPs[0].String()}}},
+	}
 }
 
 // newIngressSite makes a cluster of one node, to which the test hands its pods' subnet as

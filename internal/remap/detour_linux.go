@@ -40,11 +40,30 @@ func (s *State) stacksEnd() string  { return withHash(primary.AddressedDevicePre
 // detourTable has the routes to mapped CIDRs via Cilium's end.
 func (s *State) detourTable() int { return networkID(s.Network) + kernel.RemapFurtherTables }
 
-// Made-up addresses: the next hop behind either end, and the stand-in for a NodePort's source.
+// Made-up addresses: the next hop behind either end, and those of standIns.
 var (
-	detourNextHop   = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.203"), netip.MustParseAddr("fe80::ca")}
-	nodePortStandIn = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.204"), netip.MustParseAddr("fdca:e9:1::1")}
+	detourNextHop     = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.203"), netip.MustParseAddr("fe80::ca")}
+	nodePortStandIn   = byFamily[netip.Addr]{netip.MustParseAddr("169.254.202.204"), netip.MustParseAddr("fdca:e9:1::1")}
+	masqueradeStandIn = netip.MustParseAddr("169.254.202.205")
 )
+
+// standIn is what the IP stack sees in place of an address of the node's own that Cilium has
+// given a connection. The stack would forward neither from that address nor to it.
+type standIn struct{ own, seen netip.Addr }
+
+// standIns are for a NodePort whose endpoint is a peer's pod, and for a pod that Cilium
+// masquerades with the address of its end.
+func (d *Detour) standIns() []standIn {
+	all := []standIn{{tunnel.Placeholder.Addr(), masqueradeStandIn}}
+	for _, source := range d.NodePortSources {
+		all = append(all, standIn{source, *nodePortStandIn.of(source.Is6())})
+	}
+	return all
+}
+
+func isStandIn(addr netip.Addr) bool {
+	return addr == masqueradeStandIn || addr == *nodePortStandIn.of(addr.Is6())
+}
 
 func (c *compiler) newDetour() *Detour {
 	d := &Detour{IPv6: c.carries(true) && prefix.OfFamily(c.Sources, true).IsValid()}
@@ -97,8 +116,8 @@ func (s *State) detourRoutes() (routes []rtnl.Route) {
 	for _, cidr := range s.Detour.Services {
 		add(s.fromPeerTable(), cidr, s.stacksEnd())
 	}
-	for _, source := range s.Detour.NodePortSources {
-		add(s.mappedTable(), prefix.Single(*nodePortStandIn.of(source.Is6())), s.stacksEnd())
+	for _, address := range s.Detour.standIns() {
+		add(s.mappedTable(), prefix.Single(address.seen), s.stacksEnd())
 	}
 	return routes
 }
@@ -123,14 +142,11 @@ func (s *State) detourLookups(lookup rtnl.Rule) (rules []rtnl.Rule) {
 	return append(rules, last)
 }
 
-// nodePortRules let a NodePort have a peer's pod as its endpoint. Cilium gives such a
-// connection the node's own address as its source, and must see the replies. But the IP stack
-// neither forwards from that address nor to it, so the stack sees a stand-in.
-func (s *State) nodePortRules() (arriving, leaving []nft.Rule) {
-	for _, source := range s.Detour.NodePortSources {
-		standIn := *nodePortStandIn.of(source.Is6())
-		arriving = append(arriving, nft.Rule{nft.InDevice(s.stacksEnd()), nft.Saddr.OneOf([]netip.Addr{source}), nft.Saddr.Set(standIn)})
-		leaving = append(leaving, nft.Rule{nft.Daddr.OneOf([]netip.Addr{standIn}), nft.Daddr.Set(source)})
+// standInRules put the stand-ins in, and take them out of the replies, which Cilium must see.
+func (s *State) standInRules() (arriving, leaving []nft.Rule) {
+	for _, address := range s.Detour.standIns() {
+		arriving = append(arriving, nft.Rule{nft.InDevice(s.stacksEnd()), nft.Saddr.OneOf([]netip.Addr{address.own}), nft.Saddr.Set(address.seen)})
+		leaving = append(leaving, nft.Rule{nft.Daddr.OneOf([]netip.Addr{address.seen}), nft.Daddr.Set(address.own)})
 	}
 	return arriving, append(leaving, nft.Rule{nft.OutDevice(s.stacksEnd()), nft.Accept()})
 }

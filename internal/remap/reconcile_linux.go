@@ -118,7 +118,7 @@ func (p *pass) closeRoutes() error {
 	return p.conn.PruneRoutes(p.rec, keep, slices.DeleteFunc(slices.Clone(p.have), func(r rtnl.Route) bool {
 		n, mapped := now.Find(r.Dst.Addr())
 		old, known := before.Find(r.Dst.Addr())
-		viaSharedDevice := r.Table >= p.detourTable() || r.Dst.Addr() == *nodePortStandIn.of(r.Dst.Addr().Is6())
+		viaSharedDevice := r.Table >= p.detourTable() || isStandIn(r.Dst.Addr())
 		return r.Unreachable || viaSharedDevice || mapped && !n.Closed && r.Dst.Bits() >= n.Mapped.Bits() && (!known || old == n.Network.Network)
 	}))
 }

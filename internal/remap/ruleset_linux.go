@@ -112,7 +112,7 @@ func (s *State) inetChains() []nft.Chain {
 	var arrival, departure, guard, leaving []nft.Rule
 	switch {
 	case s.Detour != nil:
-		arrival, leaving = s.nodePortRules()
+		arrival, leaving = s.standInRules()
 	case s.Transit != nil:
 		arrival, leaving = r.transitRules()
 	}

@@ -21,10 +21,10 @@ const (
 	Unchecked               // needs no address, but holds only while conf/all/rp_filter is 0
 )
 
-// placeholder is the address of a Loose device. The kernel treats the loose reverse
+// Placeholder is the address of a Loose device. The kernel treats the loose reverse
 // path filter as strict on a device with no address, so the device gets one that is
 // never chosen as a source. Our ruleset does the strict check.
-var placeholder = netip.MustParsePrefix("169.254.202.202/32")
+var Placeholder = netip.MustParsePrefix("169.254.202.202/32")
 
 // syncIP keeps the device's sysctls and addresses.
 func (d Device) syncIP(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) error {
@@ -42,9 +42,9 @@ func (d Device) syncIP(c *rtnl.Conn, rec *drift.Reconciler, link netlink.Link) e
 	}
 	want := rtnl.Wanted(d.Addrs...)
 	if d.SourceCheck == Loose {
-		want = append(want, rtnl.WantedAddr{Prefix: placeholder, HostScope: true})
+		want = append(want, rtnl.WantedAddr{Prefix: Placeholder, HostScope: true})
 	}
-	return c.SyncAddrs(rec, link, want, func(a rtnl.Addr) bool { return a.Global || a.Prefix == placeholder || a.Addr().Is6() && !d.Shared })
+	return c.SyncAddrs(rec, link, want, func(a rtnl.Addr) bool { return a.Global || a.Prefix == Placeholder || a.Addr().Is6() && !d.Shared })
 }
 
 // neededSettings returns the sysctls without which traffic stops.
