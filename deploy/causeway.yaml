@@ -433,6 +433,12 @@ spec:
           status:
             description: NodeStatus is the content of a report.
             properties:
+              autoRanges:
+                description: 'The ranges from which "mapped: auto" chooses, if the
+                  operator has given any.'
+                items:
+                  type: string
+                type: array
               clusterCIDRs:
                 items:
                   type: string
@@ -490,6 +496,10 @@ spec:
                   properties:
                     activeGateway:
                       type: string
+                    degraded:
+                      description: Set if they do, but not all traffic passes, or
+                        no standby is left.
+                      type: boolean
                     endpoints:
                       description: Listed if this node holds the link.
                       items:
@@ -518,8 +528,11 @@ spec:
                         - state
                         type: object
                       type: array
+                    fix:
+                      description: What to do about it.
+                      type: string
                     message:
-                      description: Why not.
+                      description: What is wrong, or what could not be probed.
                       type: string
                     name:
                       type: string
@@ -527,7 +540,11 @@ spec:
                       description: This node's WireGuard key.
                       type: string
                     ready:
-                      description: Whether this node's translated probe came back.
+                      description: Whether this node's probes, which take a pod's
+                        way, come back.
+                      type: string
+                    reason:
+                      description: The kind of cause.
                       type: string
                   required:
                   - name
@@ -539,6 +556,11 @@ spec:
                   they are a sample.
                 format: int32
                 type: integer
+              publicKey:
+                description: |-
+                  The public key of the WireGuard key that the agent has made. A Peer with no
+                  privateKeySecret uses it.
+                type: string
               serviceCIDRs:
                 items:
                   type: string
@@ -637,6 +659,9 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.lastProbeTime
+      name: Checked
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -668,13 +693,54 @@ spec:
             properties:
               expose:
                 description: |-
-                  Where the peer may open connections. Absent, that is the cluster's pods and
-                  Services for a tunnel, and nothing for a route.
+                  The CIDRs in which the peer may open connections to any port, written as this
+                  cluster has them and not as the peer maps them. If this and exposePorts are absent,
+                  that is the cluster's pods and Services for a tunnel, and nothing for a route.
                 items:
                   description: CIDR is an IPv4 or IPv6 prefix.
                   format: cidr
                   maxLength: 43
                   type: string
+                maxItems: 256
+                type: array
+              exposePorts:
+                description: |-
+                  The ports that the peer may open, besides all those of expose. Where it is given,
+                  an absent expose means nothing.
+                items:
+                  description: ExposedPorts are ports that a peer may open.
+                  properties:
+                    cidr:
+                      description: Where the ports are, written as this cluster has
+                        it and not as the peer maps it.
+                      format: cidr
+                      maxLength: 43
+                      type: string
+                    ports:
+                      description: Numbers, such as 443, or ranges, such as "8000-8100".
+                      items:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        x-kubernetes-int-or-string: true
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    protocol:
+                      description: TCP, UDP or SCTP, in either case. Absent, it is
+                        TCP.
+                      enum:
+                      - TCP
+                      - UDP
+                      - SCTP
+                      - tcp
+                      - udp
+                      - sctp
+                      type: string
+                  required:
+                  - cidr
+                  - ports
+                  type: object
                 maxItems: 256
                 type: array
               gatewaySelector:
@@ -923,13 +989,13 @@ spec:
                   privateKeySecret:
                     description: |-
                       The name of a Secret in the agent's namespace. A node's key is the entry
-                      with the node's name, or else the entry "privateKey".
+                      with the node's name, or else the entry "privateKey". Absent, each node uses
+                      a key that its agent has made, and that never leaves the node.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
                 - endpoints
-                - privateKeySecret
                 type: object
             required:
             - networks
@@ -947,13 +1013,54 @@ spec:
                 properties:
                   expose:
                     description: |-
-                      Where the peer may open connections. Absent, that is the cluster's pods and
-                      Services for a tunnel, and nothing for a route.
+                      The CIDRs in which the peer may open connections to any port, written as this
+                      cluster has them and not as the peer maps them. If this and exposePorts are absent,
+                      that is the cluster's pods and Services for a tunnel, and nothing for a route.
                     items:
                       description: CIDR is an IPv4 or IPv6 prefix.
                       format: cidr
                       maxLength: 43
                       type: string
+                    maxItems: 256
+                    type: array
+                  exposePorts:
+                    description: |-
+                      The ports that the peer may open, besides all those of expose. Where it is given,
+                      an absent expose means nothing.
+                    items:
+                      description: ExposedPorts are ports that a peer may open.
+                      properties:
+                        cidr:
+                          description: Where the ports are, written as this cluster
+                            has it and not as the peer maps it.
+                          format: cidr
+                          maxLength: 43
+                          type: string
+                        ports:
+                          description: Numbers, such as 443, or ranges, such as "8000-8100".
+                          items:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                        protocol:
+                          description: TCP, UDP or SCTP, in either case. Absent, it
+                            is TCP.
+                          enum:
+                          - TCP
+                          - UDP
+                          - SCTP
+                          - tcp
+                          - udp
+                          - sctp
+                          type: string
+                      required:
+                      - cidr
+                      - ports
+                      type: object
                     maxItems: 256
                     type: array
                   gatewaySelector:
@@ -1202,13 +1309,13 @@ spec:
                       privateKeySecret:
                         description: |-
                           The name of a Secret in the agent's namespace. A node's key is the entry
-                          with the node's name, or else the entry "privateKey".
+                          with the node's name, or else the entry "privateKey". Absent, each node uses
+                          a key that its agent has made, and that never leaves the node.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         type: string
                     required:
                     - endpoints
-                    - privateKeySecret
                     type: object
                 required:
                 - networks
@@ -1282,6 +1389,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastProbeTime:
+                description: |-
+                  When an agent last confirmed the conditions. If it falls behind by more than a few
+                  minutes, no agent keeps this status, and the conditions say nothing of the present.
+                format: date-time
+                type: string
               mapped:
                 description: The mapped CIDRs as one text.
                 type: string

@@ -37,7 +37,7 @@ func traceCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result, err := trace.Run(config, addr, wait)
+			result, err := trace.Run(config, trace.Request{To: addr, Wait: wait})
 			if err != nil {
 				return err
 			}

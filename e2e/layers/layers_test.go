@@ -18,7 +18,7 @@ const module = "github.com/causeway-cni/causeway/"
 var layers = [][]string{
 	{"internal", "pkg/prefix"},
 	{"pkg", "internal/primary", "internal/remap"},
-	{"internal/egress", "internal/diagnose/trace", "windows/hns"},
+	{"internal/egress", "internal/diagnose/trace", "internal/diagnose/nodefault", "windows/hns"},
 	{"conflist"},
 	{"conflist/install", "internal/diagnose/doctor"},
 	{"internal/kube"},

@@ -6,13 +6,17 @@ import (
 	"slices"
 
 	"github.com/causeway-cni/causeway/internal/kube/peering"
+	"github.com/causeway-cni/causeway/internal/remap"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
 // appliedState is what the peers loop has put in force, for the other loops to read.
 type appliedState struct {
 	entries []*peering.Entry
+	engine  *remap.State // what the entries mean on this node
 	sources []netip.Addr // this node's addresses among the pods
+
+	nodePublicKey string // of the WireGuard key that the agent has made
 
 	// These are by the peer's name.
 	devices    map[string]string // of the links that this node holds

@@ -204,7 +204,7 @@ func (c *nodeCache) addresses() map[netip.Addr]string {
 // resolver returns what Peers are validated against.
 func (c *nodeCache) resolver() peering.Cluster {
 	return peering.Cluster{
-		Local: c.options.local(), KeyDir: c.options.keyDir(), Egress: c.options.Egress,
+		Local: c.options.local(), KeyDir: c.options.keyDir(), Egress: c.options.Egress, AutoRanges: c.options.AutoRanges,
 		Gateways: c.gateways, Nodes: sync.OnceValue(c.addresses),
 	}
 }

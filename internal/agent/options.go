@@ -17,6 +17,7 @@ import (
 type Options struct {
 	NodeName, Namespace        string
 	ClusterCIDRs, ServiceCIDRs []netip.Prefix
+	AutoRanges                 []netip.Prefix // what "mapped: auto" chooses from; none means the private ranges
 
 	Chain, Exclusive, Masquerade bool
 	Takeover                     bool

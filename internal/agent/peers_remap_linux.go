@@ -43,7 +43,7 @@ func (l *peersLoop) converge() (s *appliedState, repaired []string, err error) {
 }
 
 func appliedStateOf(result remap.Result) *appliedState {
-	s := &appliedState{sources: result.State.Sources, devices: map[string]string{}, faults: map[string]error{}}
+	s := &appliedState{engine: result.State, sources: result.State.Sources, devices: map[string]string{}, faults: map[string]error{}}
 	for _, f := range result.Withheld {
 		s.faults[f.Peer] = closedFault{f}
 	}

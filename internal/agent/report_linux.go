@@ -92,6 +92,7 @@ func (l *reportLoop) pass(context.Context) error {
 // some probe has no result yet.
 func (l *reportLoop) compose() (s api.NodeStatus, settled bool) {
 	s = api.NodeStatus{Version: buildinfo.Version, Mode: api.Primary, ClusterCIDRs: texts(l.options.ClusterCIDRs), ServiceCIDRs: texts(l.options.ServiceCIDRs)}
+	s.AutoRanges = texts(l.options.AutoRanges)
 	if l.options.Chain {
 		s.Mode = api.Chained
 	} else if l.options.Overlay != mesh.Never {
@@ -111,6 +112,7 @@ func (l *reportLoop) compose() (s api.NodeStatus, settled bool) {
 	if applied == nil {
 		return s, false
 	}
+	s.PublicKey = applied.nodePublicKey
 	var pending bool
 	s.ProbedNodes, s.Unreachable, pending = l.nodeProber.probe(applied)
 	s.SourceAddresses, settled = texts(applied.sources), !pending

@@ -114,24 +114,8 @@ func (a *agent) loops() []loop.Loop {
 
 // clusterLoops returns the loops that cannot start before the cluster has been read.
 func (a *agent) clusterLoops(repairs repairLog) []loop.Loop {
-	doctor := &doctorLoop{discovery: a.options.Discovery, resyncPeriod: a.resyncPeriod}
-	writer := &reportWriter{
-		nodeName: a.options.NodeName, clock: a.clock, failures: errorLog{log: a.log, message: "Could not write the NodeReport"},
-		client: a.cache, apiServer: a.apiServer, events: a.events, resyncPeriod: a.resyncPeriod, submitted: loop.NewSignal(),
-	}
-	report := &reportLoop{
-		options: a.options, clock: a.clock, health: a.health, ready: a.ready, nodes: a.nodes, monitor: a.monitor,
-		nodeProber: nodeProber{a.options, a.nodes, a.mesh, a.prober}, diagnoses: newDiagnoses(),
-		installed: &a.installed, applied: &a.applied, egressReport: &a.egressReport, doctorFindings: &doctor.findings,
-		latest: &a.metrics.report, submit: writer.submit,
-	}
 	leader := &election{lock: a.lease, clusterSize: a.nodes.size, elected: []loop.Signal{a.statusWake, a.allocateWake}}
-	status := &peerStatusLoop{
-		options: a.options, log: a.log, health: a.health, ready: a.ready, client: a.cache, events: a.events,
-		nodes: a.nodes, monitor: a.monitor, applied: &a.applied, currentTerm: leader.currentTerm,
-		degraded: degradedNodes{self: a.options.NodeName, clock: a.clock, apiServer: a.apiServer, nodes: a.nodes, resyncPeriod: a.resyncPeriod},
-	}
-	loops := []loop.Loop{doctor.loop(), report.loop(), writer.loop(), leader.loop(), status.loop(a.statusWake)}
+	loops := append(a.verdictLoops(leader), leader.loop())
 	if !a.options.Chain { // otherwise the condition is the primary CNI's
 		condition := &networkConditionLoop{
 			nodeName: a.options.NodeName, failures: errorLog{log: a.log, message: "Could not clear the Node's NetworkUnavailable condition"},

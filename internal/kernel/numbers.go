@@ -91,5 +91,9 @@ const (
 // TransitPort is the UDP port of the VXLAN tunnel between gateways and other nodes.
 const TransitPort = 9654
 
+// ProbePort is the TCP port on which a node that holds a link answers the peer's probes,
+// at its address among the pods.
+const ProbePort = 9655
+
 // DoomedDeviceGroup is the group that devices join in order to be deleted with one request.
 const DoomedDeviceGroup = 0xca05e

@@ -64,9 +64,9 @@ func (t *tracer) conclude(v Verdict, format string, args ...any) {
 	t.Verdict, t.Reason = v, fmt.Sprintf(format, args...)
 }
 
-// Run traces a mapped address from this node, waiting up to wait for each probe.
-func Run(config *remap.Config, to netip.Addr, wait time.Duration) (Result, error) {
-	t := &tracer{Result: Result{Steps: []Step{}}, config: config, to: to, wait: wait}
+// Run traces a mapped address on this node.
+func Run(config *remap.Config, r Request) (Result, error) {
+	t := &tracer{Result: Result{Steps: []Step{}}, config: config, to: r.To, wait: r.Wait}
 	for _, stage := range []func() error{t.translate, t.route, t.probe} {
 		if err := stage(); err != nil || t.Verdict != "" {
 			return t.Result, err

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
 	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/internal/kernel/namespace"
 )
 
 // Outcome is what became of a probe.
@@ -29,9 +31,10 @@ const (
 	Unreachable
 	TooBig
 	Expired
+	Refused // nothing listens on a TCP port
 )
 
-// Result is the answer to an Echo.
+// Result is the answer to an Echo or a Dial.
 type Result struct {
 	Outcome Outcome
 	From    netip.Addr
@@ -40,15 +43,20 @@ type Result struct {
 
 // Echo is one ICMP echo request that must not be fragmented.
 type Echo struct {
-	To   netip.Addr
-	Size int // of the IP packet; 0 means small
-	TTL  int // 0 means the default
-	Wait time.Duration
+	NetNS string // the path of the network namespace to send from; empty means the caller's
+	To    netip.Addr
+	Size  int // of the IP packet; 0 means small
+	TTL   int // 0 means the default
+	Wait  time.Duration
 }
 
 // Send sends the request and waits for its reply, or for an error that quotes it.
 func (e Echo) Send() (Result, error) {
-	conn, err := e.open()
+	var conn *net.IPConn
+	err := namespace.Do(e.NetNS, func() (err error) {
+		conn, err = e.open()
+		return err
+	})
 	if err != nil {
 		return Result{}, fmt.Errorf("open an ICMP socket, which needs root: %w", err)
 	}

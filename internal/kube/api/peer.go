@@ -1,6 +1,9 @@
 package api
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // Auto as a network's mapped CIDR leaves the choice to the agent.
 const Auto = "auto"
@@ -11,7 +14,7 @@ const DefaultKeyEntry = "privateKey"
 // The conditions of a Peer.
 const (
 	Accepted = "Accepted" // the spec is valid, alone and beside the other peers
-	Ready    = "Ready"    // a translated probe came back
+	Ready    = "Ready"    // probes that took a pod's way came back
 )
 
 // Peer is a remote network, which may use the same addresses as this cluster.
@@ -26,6 +29,7 @@ const (
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Checked,type=date,JSONPath=`.status.lastProbeTime`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type Peer struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -59,15 +63,34 @@ type PeerSpec struct {
 	// Selects our nodes that hold the link, which are preferred in order of name.
 	// Absent, every node holds it.
 	GatewaySelector *metav1.LabelSelector `json:"gatewaySelector,omitempty"`
-	// Where the peer may open connections. Absent, that is the cluster's pods and
-	// Services for a tunnel, and nothing for a route.
+	// The CIDRs in which the peer may open connections to any port, written as this
+	// cluster has them and not as the peer maps them. If this and exposePorts are absent,
+	// that is the cluster's pods and Services for a tunnel, and nothing for a route.
 	// +kubebuilder:validation:MaxItems=256
 	// +optional
 	Expose []CIDR `json:"expose,omitzero"`
+	// The ports that the peer may open, besides all those of expose. Where it is given,
+	// an absent expose means nothing.
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	ExposePorts []ExposedPorts `json:"exposePorts,omitzero"`
 	// Absent, it is derived from the underlay.
 	// +kubebuilder:validation:Minimum=576
 	// +kubebuilder:validation:Maximum=65000
 	MTU int32 `json:"mtu,omitempty"`
+}
+
+// ExposedPorts are ports that a peer may open.
+type ExposedPorts struct {
+	// Where the ports are, written as this cluster has it and not as the peer maps it.
+	CIDR CIDR `json:"cidr"`
+	// TCP, UDP or SCTP, in either case. Absent, it is TCP.
+	// +kubebuilder:validation:Enum=TCP;UDP;SCTP;tcp;udp;sctp
+	Protocol string `json:"protocol,omitempty"`
+	// Numbers, such as 443, or ranges, such as "8000-8100".
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	Ports []intstr.IntOrString `json:"ports"`
 }
 
 // CIDR is an IPv4 or IPv6 prefix.
@@ -133,10 +156,11 @@ type Endpoint struct {
 // WireGuard is an encrypted link.
 type WireGuard struct {
 	// The name of a Secret in the agent's namespace. A node's key is the entry
-	// with the node's name, or else the entry "privateKey".
+	// with the node's name, or else the entry "privateKey". Absent, each node uses
+	// a key that its agent has made, and that never leaves the node.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
-	PrivateKeySecret string `json:"privateKeySecret"`
+	PrivateKeySecret string `json:"privateKeySecret,omitempty"`
 	ListenPort       Port   `json:"listenPort,omitempty"`
 	// In seconds.
 	// +kubebuilder:validation:Minimum=0
@@ -184,6 +208,10 @@ type PeerStatus struct {
 	ActiveGateway string `json:"activeGateway,omitempty"`
 	// The endpoint that traffic goes to.
 	ActiveEndpoint string `json:"activeEndpoint,omitempty"`
+	// When an agent last confirmed the conditions. If it falls behind by more than a few
+	// minutes, no agent keeps this status, and the conditions say nothing of the present.
+	// +optional
+	LastProbeTime metav1.Time `json:"lastProbeTime,omitzero"`
 	// The last valid spec, which stays in force while an edit is refused.
 	Accepted *PeerSpec `json:"accepted,omitempty"`
 	// +listType=map

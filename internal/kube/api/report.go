@@ -6,7 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // Agents watch no other reports.
 const GatewayLabel = "causeway.dev/gateway"
 
-// DegradedLabel is "true" on the report of a node that cannot reach some peer.
+// DegradedLabel is "true" on the report of a node whose verdict on some peer is broken or degraded.
 const DegradedLabel = "causeway.dev/degraded"
 
 // The modes of an agent.
@@ -24,6 +24,9 @@ const (
 	FindingGateway = "Gateway" // a gateway answers, but its agent does not
 	FindingEgress  = "Egress"  // an egress address cannot be held, or the rules cannot be applied
 	FindingGossip  = "Gossip"  // the agent cannot join the others, so no egress address fails over
+	FindingCIDRs   = "CIDRs"   // the pod or service CIDRs cannot be found, or those given are not the cluster's
+	FindingDisk    = "Disk"    // a disk that every ADD writes to is full or read-only
+	FindingProbe   = "Probe"   // the agent cannot probe as a pod would, or answer the peers' probes
 
 	FindingInstallWarning = "InstallWarning" // the conflist is in place, but something about it needs attention
 )
@@ -72,6 +75,11 @@ type NodeStatus struct {
 	ServiceCIDRs []string `json:"serviceCIDRs,omitempty"`
 	// The node's own addresses among the pods, IPv4 first. A peer probes these.
 	SourceAddresses []string `json:"sourceAddresses,omitempty"`
+	// The public key of the WireGuard key that the agent has made. A Peer with no
+	// privateKeySecret uses it.
+	PublicKey string `json:"publicKey,omitempty"`
+	// The ranges from which "mapped: auto" chooses, if the operator has given any.
+	AutoRanges []string `json:"autoRanges,omitempty"`
 	// The UDP port of the overlay between nodes, if the agent may use one.
 	OverlayPort int32 `json:"overlayPort,omitempty"`
 	// The file that holds Causeway's plugins.
@@ -88,10 +96,16 @@ type NodeStatus struct {
 // PeerReport is a peer as one node reaches it.
 type PeerReport struct {
 	Name string `json:"name"`
-	// Whether this node's translated probe came back.
+	// Whether this node's probes, which take a pod's way, come back.
 	Ready metav1.ConditionStatus `json:"ready"`
-	// Why not.
-	Message       string `json:"message,omitempty"`
+	// Set if they do, but not all traffic passes, or no standby is left.
+	Degraded bool `json:"degraded,omitempty"`
+	// The kind of cause.
+	Reason string `json:"reason,omitempty"`
+	// What is wrong, or what could not be probed.
+	Message string `json:"message,omitempty"`
+	// What to do about it.
+	Fix           string `json:"fix,omitempty"`
 	ActiveGateway string `json:"activeGateway,omitempty"`
 	// This node's WireGuard key.
 	PublicKey string `json:"publicKey,omitempty"`

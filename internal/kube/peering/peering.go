@@ -41,6 +41,8 @@ type Cluster struct {
 	// Only the agent that holds the Lease sets it.
 	Choose bool
 	Avoid  []netip.Prefix
+	// AutoRanges is what to choose from. With none, that is the private ranges.
+	AutoRanges []netip.Prefix
 }
 
 // Entry is a peer that is in force.

@@ -59,6 +59,12 @@ spec:
           status:
             description: NodeStatus is the content of a report.
             properties:
+              autoRanges:
+                description: 'The ranges from which "mapped: auto" chooses, if the
+                  operator has given any.'
+                items:
+                  type: string
+                type: array
               clusterCIDRs:
                 items:
                   type: string
@@ -116,6 +122,10 @@ spec:
                   properties:
                     activeGateway:
                       type: string
+                    degraded:
+                      description: Set if they do, but not all traffic passes, or
+                        no standby is left.
+                      type: boolean
                     endpoints:
                       description: Listed if this node holds the link.
                       items:
@@ -144,8 +154,11 @@ spec:
                         - state
                         type: object
                       type: array
+                    fix:
+                      description: What to do about it.
+                      type: string
                     message:
-                      description: Why not.
+                      description: What is wrong, or what could not be probed.
                       type: string
                     name:
                       type: string
@@ -153,7 +166,11 @@ spec:
                       description: This node's WireGuard key.
                       type: string
                     ready:
-                      description: Whether this node's translated probe came back.
+                      description: Whether this node's probes, which take a pod's
+                        way, come back.
+                      type: string
+                    reason:
+                      description: The kind of cause.
                       type: string
                   required:
                   - name
@@ -165,6 +182,11 @@ spec:
                   they are a sample.
                 format: int32
                 type: integer
+              publicKey:
+                description: |-
+                  The public key of the WireGuard key that the agent has made. A Peer with no
+                  privateKeySecret uses it.
+                type: string
               serviceCIDRs:
                 items:
                   type: string

@@ -40,6 +40,9 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.lastProbeTime
+      name: Checked
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -71,13 +74,54 @@ spec:
             properties:
               expose:
                 description: |-
-                  Where the peer may open connections. Absent, that is the cluster's pods and
-                  Services for a tunnel, and nothing for a route.
+                  The CIDRs in which the peer may open connections to any port, written as this
+                  cluster has them and not as the peer maps them. If this and exposePorts are absent,
+                  that is the cluster's pods and Services for a tunnel, and nothing for a route.
                 items:
                   description: CIDR is an IPv4 or IPv6 prefix.
                   format: cidr
                   maxLength: 43
                   type: string
+                maxItems: 256
+                type: array
+              exposePorts:
+                description: |-
+                  The ports that the peer may open, besides all those of expose. Where it is given,
+                  an absent expose means nothing.
+                items:
+                  description: ExposedPorts are ports that a peer may open.
+                  properties:
+                    cidr:
+                      description: Where the ports are, written as this cluster has
+                        it and not as the peer maps it.
+                      format: cidr
+                      maxLength: 43
+                      type: string
+                    ports:
+                      description: Numbers, such as 443, or ranges, such as "8000-8100".
+                      items:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        x-kubernetes-int-or-string: true
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    protocol:
+                      description: TCP, UDP or SCTP, in either case. Absent, it is
+                        TCP.
+                      enum:
+                      - TCP
+                      - UDP
+                      - SCTP
+                      - tcp
+                      - udp
+                      - sctp
+                      type: string
+                  required:
+                  - cidr
+                  - ports
+                  type: object
                 maxItems: 256
                 type: array
               gatewaySelector:
@@ -326,13 +370,13 @@ spec:
                   privateKeySecret:
                     description: |-
                       The name of a Secret in the agent's namespace. A node's key is the entry
-                      with the node's name, or else the entry "privateKey".
+                      with the node's name, or else the entry "privateKey". Absent, each node uses
+                      a key that its agent has made, and that never leaves the node.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
                 - endpoints
-                - privateKeySecret
                 type: object
             required:
             - networks
@@ -350,13 +394,54 @@ spec:
                 properties:
                   expose:
                     description: |-
-                      Where the peer may open connections. Absent, that is the cluster's pods and
-                      Services for a tunnel, and nothing for a route.
+                      The CIDRs in which the peer may open connections to any port, written as this
+                      cluster has them and not as the peer maps them. If this and exposePorts are absent,
+                      that is the cluster's pods and Services for a tunnel, and nothing for a route.
                     items:
                       description: CIDR is an IPv4 or IPv6 prefix.
                       format: cidr
                       maxLength: 43
                       type: string
+                    maxItems: 256
+                    type: array
+                  exposePorts:
+                    description: |-
+                      The ports that the peer may open, besides all those of expose. Where it is given,
+                      an absent expose means nothing.
+                    items:
+                      description: ExposedPorts are ports that a peer may open.
+                      properties:
+                        cidr:
+                          description: Where the ports are, written as this cluster
+                            has it and not as the peer maps it.
+                          format: cidr
+                          maxLength: 43
+                          type: string
+                        ports:
+                          description: Numbers, such as 443, or ranges, such as "8000-8100".
+                          items:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                        protocol:
+                          description: TCP, UDP or SCTP, in either case. Absent, it
+                            is TCP.
+                          enum:
+                          - TCP
+                          - UDP
+                          - SCTP
+                          - tcp
+                          - udp
+                          - sctp
+                          type: string
+                      required:
+                      - cidr
+                      - ports
+                      type: object
                     maxItems: 256
                     type: array
                   gatewaySelector:
@@ -605,13 +690,13 @@ spec:
                       privateKeySecret:
                         description: |-
                           The name of a Secret in the agent's namespace. A node's key is the entry
-                          with the node's name, or else the entry "privateKey".
+                          with the node's name, or else the entry "privateKey". Absent, each node uses
+                          a key that its agent has made, and that never leaves the node.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         type: string
                     required:
                     - endpoints
-                    - privateKeySecret
                     type: object
                 required:
                 - networks
@@ -685,6 +770,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastProbeTime:
+                description: |-
+                  When an agent last confirmed the conditions. If it falls behind by more than a few
+                  minutes, no agent keeps this status, and the conditions say nothing of the present.
+                format: date-time
+                type: string
               mapped:
                 description: The mapped CIDRs as one text.
                 type: string
