@@ -3,12 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/causeway-cni/causeway/internal/diagnose/trace"
-	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
 func init() { commands = append(commands, traceCommand) }
@@ -16,28 +14,25 @@ func init() { commands = append(commands, traceCommand) }
 func traceCommand() *cobra.Command {
 	var source networkFlags
 	var out output
-	var wait time.Duration
+	var what traceFlags
 	cmd := &cobra.Command{
-		Use:   "trace ADDRESS",
+		Use:   "trace ADDRESS[:PORT]",
 		Short: "Find out why a mapped address can or cannot be reached",
-		Long: "Follow a mapped address through translation, route and endpoint, and ping it from this node.\n" +
-			"The verdict is healthy, and the exit status 0, only if a full-sized ping came back through the translation.\n" +
+		Long: "Follow a mapped address through translation, route and endpoint, and send to it: pings, and with a port, TCP.\n" +
+			"With --from the packets are that pod's. The verdict is healthy, and the exit status 0, only if they were answered.\n" +
 			"A silent address takes up to 10 times --timeout, and on WireGuard 6 s more to listen for handshakes.",
-		Example: "  causeway trace 10.71.8.225",
+		Example: "  causeway trace 10.71.8.225\n  causeway trace 10.71.8.225:443 --from shop/web-0",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			addr, err := prefix.ParseAddr(args[0])
+			request, err := what.request(args[0])
 			if err != nil {
-				return usageError{err}
-			}
-			if wait <= 0 {
-				return usagef("--timeout %s is not positive: give one such as 2s", wait)
+				return err
 			}
 			config, err := source.remap()
 			if err != nil {
 				return err
 			}
-			result, err := trace.Run(config, trace.Request{To: addr, Wait: wait})
+			result, err := trace.Run(config, request)
 			if err != nil {
 				return err
 			}
@@ -51,6 +46,6 @@ func traceCommand() *cobra.Command {
 	}
 	source.register(cmd)
 	out.register(cmd)
-	cmd.Flags().DurationVar(&wait, "timeout", time.Second, "how long to wait for the answer to each packet")
+	what.register(cmd)
 	return cmd
 }
