@@ -19,6 +19,8 @@ import (
 type Cluster struct {
 	// Name is the cluster's in the kubeconfig.
 	Name string
+	// Context is the kubeconfig's context that was used, and Kubeconfig the file if one was named.
+	Context, Kubeconfig string
 	// Nodes are in order of name, which is the order in which gateways are preferred.
 	Nodes       []*Node
 	Peers       []api.Peer
@@ -47,6 +49,8 @@ type Node struct {
 	PodCIDRs                 []netip.Prefix
 	// Down is set if the node's Ready condition is Unknown: its kubelet is silent.
 	Down bool
+	// Ready is set if that condition is True, and Cordoned if the node is unschedulable.
+	Ready, Cordoned bool
 	// Uninitialized is set while the node waits for a cloud controller.
 	Uninitialized bool
 	// Calico is set if Calico runs on the node, and CalicoVXLAN if it has a VXLAN device there.
@@ -59,6 +63,8 @@ type Node struct {
 
 // Agent is an agent's pod.
 type Agent struct {
+	// Pod is its name in the cluster's Namespace.
+	Pod            string
 	Running, Ready bool
 	// State is the pod's phase, or why its container waits.
 	State string
@@ -101,8 +107,15 @@ func (c *Cluster) matching(selector labels.Selector) []*Node {
 	return c.where(func(n *Node) bool { return !n.isWindows() && selector.Matches(labels.Set(n.Labels)) })
 }
 
-// publicKey returns the key that a node takes from a Secret, or "".
+// publicKey returns the key that a node takes from a Secret, or "". With no Secret, it
+// is the key that the node's agent has made.
 func (c *Cluster) publicKey(secret string, n *Node) string {
+	if secret == "" {
+		if n.Report == nil {
+			return ""
+		}
+		return n.Report.PublicKey
+	}
 	if key, own := c.Keys[secret][n.Name]; own {
 		return key
 	}

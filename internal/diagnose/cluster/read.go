@@ -28,17 +28,25 @@ type Source struct {
 
 // Read takes a snapshot. It only lists, and keeps no private key.
 func Read(ctx context.Context, s Source) (*Cluster, error) {
-	k, name, err := connect(ctx, s)
+	k, err := NewClient(s)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Name: name}
+	return k.Read(ctx)
+}
+
+// Read takes a snapshot, with the parts that the client's Source asks for.
+func (k *Client) Read(ctx context.Context) (*Cluster, error) { return read(client{k, ctx}, k.source) }
+
+func read(k client, s Source) (*Cluster, error) {
+	name := k.Name
+	c := &Cluster{Name: name, Context: k.Context, Kubeconfig: s.Kubeconfig}
 	if err := each(k, "api/v1/nodes", nil, func(n nodeObject) { c.Nodes = append(c.Nodes, n.node()) }); err != nil {
 		return nil, fmt.Errorf("list the Nodes of cluster %s: %w", name, err)
 	}
 	slices.SortFunc(c.Nodes, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
 	group := "apis/" + api.GroupVersion.String()
-	err = each(k, group+"/nodereports", nil, func(r api.NodeReport) {
+	err := each(k, group+"/nodereports", nil, func(r api.NodeReport) {
 		if n := c.node(r.Name); n != nil {
 			n.Report = &r.Status
 		}
@@ -55,7 +63,7 @@ func Read(ctx context.Context, s Source) (*Cluster, error) {
 		c.Unread = append(c.Unread, fmt.Errorf("list the EgressPools: %w", err))
 	}
 	c.readAgents(k, s.Namespace)
-	if s.Keys || slices.ContainsFunc(c.Peers, func(p api.Peer) bool { return p.Spec.WireGuard != nil }) {
+	if s.Keys || slices.ContainsFunc(c.Peers, usesSecret) {
 		c.readKeys(k)
 	}
 	if s.Primary && c.isChained() {
@@ -67,6 +75,10 @@ func Read(ctx context.Context, s Source) (*Cluster, error) {
 	return c, nil
 }
 
+func usesSecret(p api.Peer) bool {
+	return slices.ContainsFunc([]api.PeerSpec{p.Spec, inForce(p)}, func(s api.PeerSpec) bool { return s.WireGuard != nil && s.WireGuard.PrivateKeySecret != "" })
+}
+
 type condition struct{ Type, Status string }
 
 type nodeObject struct {
@@ -75,9 +87,10 @@ type nodeObject struct {
 		Labels, Annotations map[string]string
 	}
 	Spec struct {
-		PodCIDRs   []string
-		ProviderID string
-		Taints     []struct{ Key string }
+		PodCIDRs      []string
+		ProviderID    string
+		Unschedulable bool
+		Taints        []struct{ Key string }
 	}
 	Status struct {
 		Addresses  []struct{ Type, Address string }
@@ -89,6 +102,8 @@ func (o nodeObject) node() *Node {
 	n := &Node{
 		Name: o.Metadata.Name, Labels: o.Metadata.Labels, ProviderID: o.Spec.ProviderID,
 		Down:          slices.Contains(o.Status.Conditions, condition{"Ready", "Unknown"}),
+		Ready:         slices.Contains(o.Status.Conditions, condition{"Ready", "True"}),
+		Cordoned:      o.Spec.Unschedulable,
 		Uninitialized: slices.Contains(o.Spec.Taints, struct{ Key string }{"node.cloudprovider.kubernetes.io/uninitialized"}),
 	}
 	annotations := o.Metadata.Annotations
@@ -113,7 +128,7 @@ func (o nodeObject) node() *Node {
 }
 
 type podObject struct {
-	Metadata struct{ Namespace string }
+	Metadata struct{ Name, Namespace string }
 	Spec     struct {
 		NodeName   string
 		Containers []struct {
@@ -142,7 +157,7 @@ func (c *Cluster) readAgents(k client, namespace string) {
 	c.Agents = map[string]Agent{}
 	err := each(k, path, url.Values{"labelSelector": {agentLabel}}, func(p podObject) {
 		a := Agent{
-			State: p.Status.Phase, Running: p.Status.Phase == "Running",
+			Pod: p.Metadata.Name, State: p.Status.Phase, Running: p.Status.Phase == "Running",
 			Ready: slices.Contains(p.Status.Conditions, condition{"Ready", "True"}),
 		}
 		for _, s := range p.Status.ContainerStatuses {
