@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/pkg/peer"
@@ -30,6 +31,9 @@ func (r *ruleset) guardRules(l *Link) []nft.Rule {
 	if !r.stateless(l) {
 		rules = append(rules, nft.Rule{nft.Reply(), nft.Accept()}, nft.Rule{nft.Related(), nft.Accept()})
 	}
+	if l.Kind != peer.Route && !r.stateless(l) {
+		rules = append(rules, r.probeRules()...)
+	}
 	if l.redundant() && !r.stateless(l) {
 		// A stream that one of our pods opened through the other gateway has no state here.
 		for _, cidr := range r.Local {
@@ -38,6 +42,15 @@ func (r *ruleset) guardRules(l *Link) []nft.Rule {
 	}
 	// An answer, so that the far side's trace can tell a refusal from a loss.
 	return append(rules, nft.Rule{l.count(DropNotExposed), nft.Prohibit()})
+}
+
+// probeRules admit a peer's probes of this node whatever is exposed, since its failover depends on them.
+func (s *State) probeRules() (rules []nft.Rule) {
+	for _, own := range s.Sources {
+		toUs := nft.Daddr.In(prefix.Single(own))
+		rules = append(rules, nft.Rule{toUs, nft.EchoRequest(own.Is6()), nft.Accept()}, nft.Rule{toUs, nft.TCPPort(kernel.ProbePort), nft.Accept()})
+	}
+	return rules
 }
 
 // endpointRules admit VXLAN packets with the peer's VNI from its endpoints only.

@@ -173,9 +173,15 @@ func NotInTransit() Expr {
 	return raw(&expr.Fib{Register: 1, FlagDADDR: true, ResultADDRTYPE: true}, cmp(expr.CmpOpNeq, native32(unix.RTN_UNICAST)))
 }
 
-// UDPPort is "udp dport PORT". The port comes first, for the reason that Quickly gives.
-func UDPPort(port uint16) Expr {
-	return raw(append([]expr.Any{transport(2, 2), cmp(expr.CmpOpEq, binary.BigEndian.AppendUint16(nil, port))}, l4proto(unix.IPPROTO_UDP)...)...)
+// UDPPort is "udp dport PORT".
+func UDPPort(port uint16) Expr { return destinationPort(unix.IPPROTO_UDP, port) }
+
+// TCPPort is "tcp dport PORT".
+func TCPPort(port uint16) Expr { return destinationPort(unix.IPPROTO_TCP, port) }
+
+// destinationPort tests the port before the protocol, for the reason that Quickly gives.
+func destinationPort(proto byte, port uint16) Expr {
+	return raw(append([]expr.Any{transport(2, 2), cmp(expr.CmpOpEq, binary.BigEndian.AppendUint16(nil, port))}, l4proto(proto)...)...)
 }
 
 // UDPPayload matches a datagram that starts with one of the texts, which are
@@ -212,6 +218,15 @@ func ICMPError(v6 bool) Expr {
 	}
 	// Every packet meets this match, so test the protocol first: it excludes most of them.
 	return raw(append(l4proto(proto), transport(0, 1))...).lookup(newSet("icmp-errors", keys, elements))
+}
+
+// EchoRequest is "icmp type echo-request", or icmpv6.
+func EchoRequest(v6 bool) Expr {
+	proto, kind := byte(unix.IPPROTO_ICMP), byte(8)
+	if v6 {
+		proto, kind = unix.IPPROTO_ICMPV6, 128
+	}
+	return forVersion(v6, append(l4proto(proto), transport(0, 1), cmp(expr.CmpOpEq, []byte{kind}))...)
 }
 
 // Invalid is "ct state invalid".
