@@ -96,7 +96,8 @@ func (t *table) setTarget(r *rule, option string, args []string) {
 	case r.target == "RETURN":
 		r.verdict = back
 	case r.target == "MARK" && len(args) == 3: // --set-xmark VALUE/MASK
-		r.marks, _ = parseMark(args[2])
+		value, mask := parseMark(args[2])
+		r.marks, r.remark = value, func(mark uint64) uint64 { return mark&^mask ^ value }
 	case r.target == "CONNMARK", r.target == "HMARK":
 		r.marks = math.MaxUint32
 	}
@@ -116,7 +117,7 @@ func iptablesMatch(option string, args []string) match {
 	case "--comment":
 		return nil
 	case "-m": // these match every packet but for their options
-		if slices.Contains([]string{"addrtype", "comment", "conntrack", "iprange", "mark", "multiport", "pkttype", "set", "state", "tcp", "udp"}, arg) {
+		if slices.Contains([]string{"addrtype", "comment", "conntrack", "icmp", "icmp6", "iprange", "mark", "multiport", "pkttype", "set", "state", "tcp", "udp"}, arg) {
 			return nil
 		}
 	case "-s":
@@ -133,6 +134,10 @@ func iptablesMatch(option string, args []string) match {
 		return func(w *walk) truth { return inPortList(list, w.inPorts) }
 	case "--sport", "--sports":
 		return func(w *walk) truth { return inPortList(list, w.inSourcePorts) }
+	case "--icmp-type", "--icmpv6-type":
+		return func(w *walk) truth { return w.isICMPType(arg) }
+	case "--tcp-flags":
+		return func(w *walk) truth { return w.hasTCPFlags(arg, args[len(args)-1]) }
 	case "--src-range":
 		return func(w *walk) truth { return inRange(w.Src, arg) }
 	case "--dst-range":

@@ -109,7 +109,7 @@ func (s nftSets) rules(statements []map[string]any) []rule {
 			return s.verdictMap(r, field(body, "key"), field(body, "data"))
 		case "mangle":
 			if selector(field(body, "key")) == "meta mark" {
-				r.marks = math.MaxUint32
+				r.marks, r.remark = math.MaxUint32, nftRemark(field(body, "value"))
 			}
 		case "xt": // an extension of iptables, which may be a target that accepts
 			return []rule{{matches: append(r.matches, unknown), verdict: accept}}
@@ -121,6 +121,19 @@ func (s nftSets) rules(statements []map[string]any) []rule {
 		}
 	}
 	return []rule{r}
+}
+
+// nftRemark knows `meta mark set N` and `meta mark set meta mark | N`, and returns nil for the rest.
+func nftRemark(value any) func(uint64) uint64 {
+	var kept uint64
+	if operands, _ := field(value, "|").([]any); len(operands) == 2 && selector(operands[0]) == "meta mark" {
+		kept, value = math.MaxUint32, operands[1]
+	}
+	number, ok := value.(float64)
+	if !ok {
+		return nil
+	}
+	return func(mark uint64) uint64 { return mark&kept | uint64(number) }
 }
 
 func (s nftSets) verdictMap(start rule, key, data any) (rules []rule) {

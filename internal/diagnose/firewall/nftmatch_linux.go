@@ -30,7 +30,7 @@ func (w *walk) lacksHeader(left any) bool {
 	case "ip", "ip6":
 		return (protocol == "ip6") != w.Dst.Addr().Is6()
 	case "tcp", "udp", "icmp", "icmpv6", "igmp", "sctp", "dccp", "udplite", "esp", "ah":
-		return protocol != w.Protocol
+		return w.isProtocol(fmt.Sprint(protocol)) == never
 	}
 	return false
 }
@@ -87,6 +87,8 @@ func (w *walk) equalsText(selector, text string) truth {
 		return isDevice(w.Out, text)
 	case "meta l4proto", "ip protocol", "ip6 nexthdr":
 		return w.isProtocol(text)
+	case "icmp type", "icmpv6 type":
+		return w.isICMPType(text)
 	case "meta nfproto":
 		return truthOf((text == "ipv6") == w.Dst.Addr().Is6())
 	case "meta pkttype":

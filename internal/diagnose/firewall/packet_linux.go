@@ -3,6 +3,7 @@ package firewall
 import (
 	"math"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"go4.org/netipx"
@@ -43,9 +44,11 @@ type Packet struct {
 	Src, Dst netip.Prefix // of one family
 	// In and Out are devices. A name that ends in "*" stands for any with that prefix.
 	In, Out  string
-	Protocol string // "tcp" or "udp"
+	Protocol string // "tcp", "udp", or "icmp" for a ping of either family and its reply
 	Port     uint16 // the destination's; 0 means any
-	State    State
+	// SourcePort is 0 if the sender's kernel chooses it.
+	SourcePort uint16
+	State      State
 }
 
 // truth says whether a match holds for none, some or all packets of a kind.
@@ -120,6 +123,8 @@ func (p Packet) inPorts(first, last uint64) truth {
 func (p Packet) inSourcePorts(first, last uint64) truth {
 	const unprivileged = 1024
 	switch {
+	case p.SourcePort != 0:
+		return truthOf(first <= uint64(p.SourcePort) && uint64(p.SourcePort) <= last)
 	case p.State != Untracked && (p.Protocol != "tcp" || p.State != New):
 		return maybe
 	case last < unprivileged:
@@ -141,7 +146,32 @@ func inRange(addrs netip.Prefix, text string) truth {
 
 // isProtocol takes a protocol's name or number.
 func (p Packet) isProtocol(text string) truth {
-	return truthOf(text == p.Protocol || text == map[string]string{"tcp": "6", "udp": "17"}[p.Protocol])
+	names := map[string][]string{"tcp": {"tcp", "6"}, "udp": {"udp", "17"}, "icmp": {"icmp", "1"}}[p.Protocol]
+	if p.Protocol == "icmp" && p.Dst.Addr().Is6() {
+		names = []string{"icmpv6", "ipv6-icmp", "58"}
+	}
+	return truthOf(slices.Contains(names, text))
+}
+
+// isICMPType takes a type's name or number, of either family.
+func (p Packet) isICMPType(text string) truth {
+	names := []string{"any", "echo-reply", "0", "129"}
+	if p.State == New {
+		names = []string{"any", "echo-request", "8", "128"}
+	}
+	kind, _, _ := strings.Cut(text, "/")
+	return truthOf(slices.Contains(names, kind))
+}
+
+// hasTCPFlags takes iptables' lists of the flags to look at, and of those that are set.
+func (p Packet) hasTCPFlags(mask, set string) truth {
+	if p.State != New {
+		return maybe
+	}
+	if slices.Contains(strings.Split(mask, ","), "SYN") {
+		return truthOf(set == "SYN")
+	}
+	return truthOf(set == "NONE")
 }
 
 // hasAddressType matches the type of route that the source or the destination has.

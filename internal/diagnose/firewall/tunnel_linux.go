@@ -34,3 +34,9 @@ func To(endpoint netip.Addr, port uint16, state State) Packet {
 	device, own := Route(endpoint)
 	return Packet{Path: Output, Src: own, Dst: netip.PrefixFrom(endpoint, endpoint.BitLen()), Out: device, Protocol: "udp", Port: port, State: state}
 }
+
+// FromAnywhere returns the first UDP packet of an endpoint that dials in.
+func FromAnywhere(port uint16) Packet {
+	all := netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+	return Packet{Path: Input, Src: all, Dst: all, In: "*", Protocol: "udp", Port: port, State: New}
+}

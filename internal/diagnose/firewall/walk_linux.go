@@ -54,7 +54,9 @@ type rule struct {
 	verdict verdict
 	target  string // of jump and goTo
 	marks   uint64 // the bits of the packet's mark that it may set
-	text    func() string
+	// remark returns the packet's new mark. It is nil if the rule sets none, or one that is not known.
+	remark func(mark uint64) uint64
+	text   func() string
 }
 
 type match func(*walk) truth
@@ -90,14 +92,28 @@ func (r *Ruleset) Drops(p Packet) []*Drop {
 }
 
 // MayDrop is like Drops, but also returns the drops that are not certain.
-func (r *Ruleset) MayDrop(p Packet) (drops []*Drop) {
+func (r *Ruleset) MayDrop(p Packet) []*Drop {
+	return r.follow(&walk{Packet: p}, p.Path.hooks())
+}
+
+// Mark returns the mark that rules give p for certain before it is routed.
+func (r *Ruleset) Mark(p Packet) uint32 {
 	w := &walk{Packet: p}
+	hook := "prerouting"
+	if p.Path == Output {
+		hook = "output"
+	}
+	r.follow(w, []string{hook})
+	return uint32(w.mark)
+}
+
+func (r *Ruleset) follow(w *walk, hooks []string) (drops []*Drop) {
 	otherFamily := "ip6"
-	if p.Dst.Addr().Is6() {
+	if w.Dst.Addr().Is6() {
 		otherFamily = "ip"
 	}
 	bases := slices.SortedStableFunc(slices.Values(r.bases), func(a, b *chain) int { return cmp.Compare(a.priority, b.priority) })
-	for _, w.hook = range p.Path.hooks() {
+	for _, w.hook = range hooks {
 		for _, base := range bases {
 			if w.passes(base) && base.table.family != otherFamily {
 				if d := w.base(base); d != nil {
@@ -114,6 +130,7 @@ type walk struct {
 	Packet
 	hook    string
 	marked  uint64 // the bits of the mark that a rule may have set
+	mark    uint64 // as the rules that apply for certain have set it
 	visited []string
 	seen    map[visit]outcome
 }
@@ -177,6 +194,9 @@ func (w *walk) run(c *chain, enters truth) (o outcome) {
 			continue
 		}
 		w.marked |= r.marks
+		if r.remark != nil && min(enters, holds) == always && !o.accepts && !o.returns {
+			w.mark = r.remark(w.mark)
+		}
 		goesOn := r.verdict == next
 		switch r.verdict {
 		case accept:

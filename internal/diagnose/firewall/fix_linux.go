@@ -1,0 +1,123 @@
+package firewall
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Fix is the way to let through what a rule drops. Either part may be empty.
+type Fix struct {
+	Advice  string // what lasts, if Command does not
+	Command string
+}
+
+func (f Fix) String() string {
+	switch {
+	case f.Command == "":
+		return f.Advice
+	case f.Advice == "":
+		return "run: " + f.Command
+	}
+	return f.Advice + "; until it reloads, run: " + f.Command
+}
+
+// Fix says how to let through packets that d drops.
+func (d *Drop) Fix(packets []Packet) Fix {
+	first := packets[0]
+	isCalico := strings.Contains(d.Chain, "cali-") // with nftables, the table's name comes first
+	switch {
+	case isCalico && first.Path == Input && first.State == Untracked:
+		return Fix{Advice: `give the peer another "port" on both sides, such as 14789, and run causeway apply; or add its endpoints to externalNodesList in Calico's FelixConfiguration`}
+	case isCalico:
+		return Fix{Advice: "allow that traffic in Calico's network policy"}
+	case (first.Path == Forward || first.Path == Input && first.Port != 0) && isFirewalld(d):
+		return Fix{Command: firewalldCommands(d, packets)}
+	}
+	var commands []string
+	for _, f := range fewPackets(packets) {
+		if command := d.Insert + " " + acceptRule(f, d.NFT()); !slices.Contains(commands, command) {
+			commands = append(commands, command)
+		}
+	}
+	return Fix{"allow that traffic in the program that wrote the rule", strings.Join(commands, " && ")}
+}
+
+// fewPackets keeps a fix short. For a tunnel with many endpoints, it opens the port to all.
+func fewPackets(packets []Packet) []Packet {
+	const most = 4
+	if len(packets) <= most || packets[0].Path == Forward {
+		return packets
+	}
+	packets = slices.Clone(packets)
+	for i, f := range packets {
+		all := netip.PrefixFrom(f.Dst.Addr(), 0).Masked()
+		packets[i].Src, packets[i].Dst = all, all
+	}
+	return packets
+}
+
+// acceptRule has no conntrack state, since VXLAN packets are untracked.
+func acceptRule(p Packet, nft bool) string {
+	family := "ip"
+	if p.Dst.Addr().Is6() {
+		family = "ip6"
+	}
+	source, destination, port, accept := "-s %s ", "-d %s ", "-p "+p.Protocol+" --dport %d ", "-j ACCEPT"
+	if nft {
+		source, destination, port, accept = family+" saddr %s ", family+" daddr %s ", p.Protocol+" dport %d ", "accept"
+	}
+	var rule string
+	if p.Path != Output {
+		rule += fmt.Sprintf(source, Short(p.Src))
+	}
+	if p.Path != Input {
+		rule += fmt.Sprintf(destination, Short(p.Dst))
+	}
+	if p.Port != 0 {
+		rule += fmt.Sprintf(port, p.Port)
+	}
+	return rule + accept
+}
+
+// isFirewalld knows both of its backends.
+func isFirewalld(d *Drop) bool {
+	return strings.HasSuffix(d.Table, " firewalld") || slices.Contains(d.Visited, "INPUT_ZONES") || slices.Contains(d.Visited, "FORWARD_ZONES")
+}
+
+// zoneChain matches the chain by which a packet enters a zone, and those of policies.
+var zoneChain = regexp.MustCompile(`^(?:filter_)?IN_(.+)$`)
+
+// firewalldCommands opens a tunnel's port in the zone that its packets are in, and
+// trusts the sources of routed traffic. A reload may remove our iptables rules.
+func firewalldCommands(d *Drop, packets []Packet) string {
+	var options []string
+	if packets[0].Path == Input {
+		for _, chain := range d.Visited {
+			if m := zoneChain.FindStringSubmatch(chain); m != nil && !strings.HasPrefix(m[1], "policy_") && !strings.HasPrefix(m[1], "allow-host-ipv6") {
+				options = append(options, "--zone="+m[1])
+				break
+			}
+		}
+		options = append(options, fmt.Sprintf("--add-port=%d/%s", packets[0].Port, packets[0].Protocol))
+	} else {
+		options = append(options, "--zone=trusted")
+		for _, f := range packets {
+			covers := func(wider Packet) bool { return wider.Src.Bits() < f.Src.Bits() && wider.Src.Overlaps(f.Src) }
+			if option := "--add-source=" + f.Src.String(); !slices.ContainsFunc(packets, covers) && !slices.Contains(options, option) {
+				options = append(options, option)
+			}
+		}
+	}
+	return "firewall-cmd --permanent " + strings.Join(options, " ") + " && firewall-cmd --reload && causeway apply"
+}
+
+// Short writes a CIDR, or a single address without its length.
+func Short(p netip.Prefix) string {
+	if p.IsSingleIP() {
+		return p.Addr().String()
+	}
+	return p.String()
+}
