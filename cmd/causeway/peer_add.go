@@ -19,6 +19,7 @@ type peerAdd struct {
 	peerEdit
 	spec                           peer.Spec
 	remotes, endpoints, publicKeys []string
+	expose                         exposeFlags
 	port                           int
 	vxlan                          peer.VXLANSpec
 	wireGuard                      peer.WireGuardSpec
@@ -35,10 +36,13 @@ func peerAddCommand() *cobra.Command {
 		Example: "  causeway peer add lab-t --remote 10.127.64.0/18 --vni 7001 --endpoint 192.0.2.2\n" +
 			"  causeway peer add lab-u --remote 10.42.0.0/16=10.72.0.0/16 --private-key-file /etc/causeway/wg.key \\\n" +
 			"      --listen-port 51820 --endpoint 198.51.100.7 --public-key \"$(cat lab-u.pub)\"\n" +
-			"  causeway peer add partner --remote 10.127.65.220/32 --dev tun0",
+			"  causeway peer add partner --remote 10.127.65.220/32 --dev tun0 --expose-port 10.127.66.0/24:443",
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			a.spec.Name = args[0]
+			if a.spec.Expose, a.spec.ExposePorts, err = a.expose.specs(); err != nil {
+				return err
+			}
 			if err := a.setLink(cmd); err != nil {
 				return err
 			}
@@ -76,7 +80,7 @@ func peerAddCommand() *cobra.Command {
 	f.StringVar(&a.route.Via, "via", "", "route: the router's address")
 	f.StringVar(&a.route.SNAT, "snat", "", "route: the source address that the peer sees")
 	f.StringSliceVar(&a.spec.Gateways, "gateway", nil, "the address of one of our nodes that holds the link; repeatable")
-	f.StringSliceVar(&a.spec.Expose, "expose", nil, `a CIDR that the peer may open connections to, or "" for none; repeatable`)
+	a.expose.register(f, "expose", "the peer")
 	f.IntVar(&a.spec.MTU, "mtu", 0, "the link's MTU (default: derived)")
 	cmd.MarkFlagsOneRequired("remote")
 	return cmd

@@ -8,11 +8,11 @@ import (
 	"testing"
 )
 
-// testNarrowExpose peers the clusters a second time, and each exposes one pod alone.
+// testNarrowExpose peers the clusters a second time, and one exposes a node's ports alone, the other a pod.
 func (w *world) testNarrowExpose(t *testing.T) {
 	const spec = `{networks: [{remote: 10.244.0.0/16, mapped: 10.%[1]d.0.0/16}], gatewaySelector: {matchLabels: {role: gateway}}, %[3]s,
 		vxlan: {vni: 7014, endpoints: [{address: %[2]s.11, probe: 10.244.1.1}, {address: %[2]s.12, probe: 10.244.2.1}]}}`
-	w.east.must(w.east.create("narrow", fmt.Sprintf(spec, 91, "203.0.113", "expose: [10.244.3.2/32]")))
+	w.east.must(w.east.create("narrow", fmt.Sprintf(spec, 91, "203.0.113", "exposePorts: [{cidr: 10.244.3.0/24, ports: [80, 8000-8100]}]")))
 	defer w.east.remove(peers + "narrow")
 	w.west.must(w.west.create("narrow", fmt.Sprintf(spec, 92, "192.0.2", "expose: [10.244.2.2/32]")))
 	defer w.west.remove(peers + "narrow")

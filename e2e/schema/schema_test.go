@@ -18,7 +18,8 @@ import (
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
-const everyKey = "../compat/testdata/v1/peers.json"
+// These files have every key between them.
+const firstKeys, portKeys = "../compat/testdata/v1/peers.json", "testdata/ports.json"
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -45,7 +46,7 @@ func validate(t *testing.T, schema *jsonschema.Schema, data []byte) (bySchema, b
 }
 
 func TestBothAcceptTheExamples(t *testing.T) {
-	for _, path := range []string{everyKey, "../../conflist/examples/peers.json"} {
+	for _, path := range []string{firstKeys, portKeys, "../../conflist/examples/peers.json"} {
 		if bySchema, byPeer := validate(t, compile(), must(os.ReadFile(path))); bySchema != nil || byPeer != nil {
 			t.Errorf("%s: schema: %v; peer: %v", path, bySchema, byPeer)
 		}
@@ -115,8 +116,13 @@ func mutate(path string, v any, set func(any), try func(change string)) {
 }
 
 func TestBothRefuseTheSameMistakes(t *testing.T) {
+	refuseAlike(t, firstKeys)
+	refuseAlike(t, portKeys)
+}
+
+func refuseAlike(t *testing.T, path string) {
 	var file any
-	if err := json.Unmarshal(must(os.ReadFile(everyKey)), &file); err != nil {
+	if err := json.Unmarshal(must(os.ReadFile(path)), &file); err != nil {
 		t.Fatal(err)
 	}
 	schema, refused := compile(), 0

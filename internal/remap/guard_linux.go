@@ -3,6 +3,7 @@ package remap
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -14,17 +15,22 @@ import (
 )
 
 // stateless reports whether expose can be enforced without conntrack. Every reply
-// on a tunnel is for an address in localCIDRs, so it can if those are exposed.
+// on a tunnel is for an address in localCIDRs, so it can if those are exposed. An ICMP
+// error about a connection to one of exposePorts is known only to conntrack.
 func (s *State) stateless(l *Link) bool {
-	return l.Kind != peer.Route && !slices.ContainsFunc(s.Local, func(cidr netip.Prefix) bool { return !prefix.AnyCovers(l.Expose, cidr) })
+	hidden := func(cidr netip.Prefix) bool { return !prefix.AnyCovers(l.Expose, cidr) }
+	return l.Kind != peer.Route && !slices.ContainsFunc(s.Local, hidden) &&
+		!slices.ContainsFunc(l.ExposePorts, func(e peer.ExposedPorts) bool { return hidden(e.CIDR) })
 }
 
-// guardRules enforce expose on what has come in by the link.
+// guardRules enforce expose and exposePorts on what has come in by the link. They judge every
+// packet that is no reply, so a connection stops when its port is withdrawn.
 func (r *ruleset) guardRules(l *Link) []nft.Rule {
 	var rules []nft.Rule
 	for _, cidr := range l.Expose {
 		rules = append(rules, nft.Rule{nft.Daddr.In(cidr), nft.Accept()})
 	}
+	rules = append(rules, r.portRules(l)...)
 	if l.Kind == peer.Route {
 		rules = append(rules, nft.Rule{nft.NotInDevice(l.Device), nft.Return()}, nft.Rule{nft.NeighbourDiscovery(), nft.Accept()})
 	}
@@ -42,6 +48,29 @@ func (r *ruleset) guardRules(l *Link) []nft.Rule {
 	}
 	// An answer, so that the far side's trace can tell a refusal from a loss.
 	return append(rules, nft.Rule{l.count(DropNotExposed), nft.Prohibit()})
+}
+
+// portRules admit exposePorts, at a cost that grows with neither the entries nor the ports.
+// Conntrack has put fragments together by now, so every packet shows its port.
+func (r *ruleset) portRules(l *Link) []nft.Rule {
+	open := map[netip.Prefix]map[string][]nft.PortRange{} // by protocol
+	for _, e := range l.ExposePorts {
+		if open[e.CIDR] == nil {
+			open[e.CIDR] = map[string][]nft.PortRange{}
+		}
+		for _, ports := range e.Ports {
+			open[e.CIDR][e.Protocol] = append(open[e.CIDR][e.Protocol], nft.PortRange(ports))
+		}
+	}
+	jumps := byPrefix{}
+	for i, cidr := range slices.SortedFunc(maps.Keys(open), netip.Prefix.Compare) {
+		var rules []nft.Rule
+		for _, protocol := range slices.Sorted(maps.Keys(open[cidr])) {
+			rules = append(rules, nft.Rule{nft.Ports(protocol, open[cidr][protocol]), nft.Accept()})
+		}
+		jumps[cidr] = r.add(fmt.Sprintf("%s-ports%d", l.ID, i), rules...)
+	}
+	return nft.Daddr.Dispatch(jumps)
 }
 
 // probeRules admit a peer's probes of this node whatever is exposed, since its failover depends on them.

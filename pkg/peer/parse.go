@@ -62,11 +62,8 @@ func parsePeer(local []netip.Prefix, spec Spec) (Peer, error) {
 	if p.Gateways, err = parseList("gateways", spec.Gateways, parseHost); err != nil {
 		return p, err
 	}
-	if p.Expose, err = parseList("expose", spec.Expose, prefix.Parse); err != nil {
+	if err := p.parseExpose(local, spec); err != nil {
 		return p, err
-	}
-	if spec.Expose == nil && p.Kind != Route {
-		p.Expose = local
 	}
 	least := 576
 	if p.Carries(true) {
@@ -159,7 +156,7 @@ func parseHost(s string) (netip.Addr, error) {
 	return addr, err
 }
 
-func parseList[T any](key string, texts []string, parse func(string) (T, error)) ([]T, error) {
+func parseList[Text ~string, T any](key string, texts []Text, parse func(Text) (T, error)) ([]T, error) {
 	var values []T
 	for i, text := range texts {
 		v, err := parse(text)

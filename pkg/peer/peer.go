@@ -27,6 +27,8 @@ type Peer struct {
 	MTU      int // 0 means derived
 	Kind     Kind
 
+	ExposePorts []ExposedPorts `json:",omitempty"` // open besides Expose
+
 	Endpoints []Endpoint // VXLAN and WireGuard
 	Port      uint16     // where we listen; 0 lets WireGuard choose
 	VNI       uint32     // VXLAN

@@ -47,7 +47,21 @@ func TestMistakesNameTheKeyTheValueAndTheFix(t *testing.T) {
 	wireGuard := func(keys, endpoint string) string {
 		return `"wireguard": {` + keys + `, "endpoints": [{` + endpoint + `}]}`
 	}
+	ports := func(keys string) string {
+		return with(vxlan + `, "exposePorts": [{"cidr": "10.1.0.0/16"` + keys + `}]`)
+	}
 	for peers, want := range map[string]string{
+		ports(``):                                   `peers[0].exposePorts[0].ports: missing`,
+		ports(`, "port": 80`):                       `did you mean "ports"?`,
+		ports(`, "ports": 80`):                      `ports has a JSON number: write a list`,
+		ports(`, "ports": [80, 0]`):                 `exposePorts[0].ports[1]: "0" is not a port: use a number from 1 to 65535`,
+		ports(`, "ports": [65536]`):                 `"65536" is not a port`,
+		ports(`, "ports": [null]`):                  `"null" is not a port`,
+		ports(`, "ports": ["80-"]`):                 `"80-" is not a port`,
+		ports(`, "ports": ["90-80"]`):               `"90-80" runs backwards: write 80-90`,
+		ports(`, "ports": [1], "protocol": "icmp"`): `protocol: "icmp" has no ports here: use tcp, udp or sctp`,
+		with(vxlan + `, "exposePorts": [{"cidr": "10.1.0.7", "ports": [1]}]`): `exposePorts[0].cidr: "10.1.0.7" has no prefix length: write 10.1.0.7/32`,
+
 		mapping(`{"remote": "10.127.64.0/18", "mapped": "10.71.0.0/16"}`): "peers[0].networks[0].mapped: 10.71.0.0/16 and remote 10.127.64.0/18 differ in length: give mapped the length /18",
 		mapping(`{"remote": "10.127.64.0/18", "mapped": "fd00::/18"}`):    "mapped: fd00::/18 is IPv6 but remote 10.127.64.0/18 is IPv4: choose an IPv4 CIDR",
 		mapping(`{"remote": "10.127.72.0/18"}`):                           `remote: "10.127.72.0/18" has host bits set: write 10.127.64.0/18`,
@@ -92,6 +106,11 @@ func TestExposeDefaultsByKindAndEmptyMeansNothing(t *testing.T) {
 		vxlan:                      local,
 		vxlan + `, "expose": []`:   nil,
 		`"route": {"dev": "tun0"}`: nil,
+
+		vxlan + `, "exposePorts": null`:                                     local,
+		vxlan + `, "exposePorts": []`:                                       nil,
+		vxlan + `, "exposePorts": [{"cidr": "10.1.0.0/16", "ports": [80]}]`: nil,
+		vxlan + `, "exposePorts": [], "expose": ["10.1.0.0/16"]`:            prefixes("10.1.0.0/16"),
 	} {
 		peers, err := parse(`{"name": "a", ` + nets + `, ` + keys + `}`)
 		if err != nil || !reflect.DeepEqual(peers[0].Expose, want) {

@@ -13,6 +13,9 @@ type Spec struct {
 	Gateways  []string       `json:"gateways,omitempty"`
 	Expose    []string       `json:"expose,omitzero"` // nil means the default, empty means nothing
 	MTU       int            `json:"mtu,omitempty"`
+
+	// ExposePorts are open besides Expose. Unless it is nil, a nil Expose means nothing.
+	ExposePorts []ExposedPortsSpec `json:"exposePorts,omitzero"`
 }
 
 // NetworkSpec is one of the peer's CIDRs and the CIDR that we see it as.

@@ -72,9 +72,7 @@ func ciliumNeeds(config *remap.Config) (ciliumconfig.Needs, error) {
 	needs.SkipsRouting, needs.Uplink = state.Cilium.SkipsRouting, deviceWith(state.Cilium.NodePortSources)
 	services := state.ServiceCIDRs()
 	for _, l := range state.Links {
-		for _, exposed := range l.Expose {
-			needs.Services = needs.Services || slices.ContainsFunc(services, exposed.Overlaps)
-		}
+		needs.Services = needs.Services || slices.ContainsFunc(services, l.Exposes)
 		if pattern := l.DevicePattern(); l.UnderCilium && !slices.Contains(needs.KeepOff, pattern) {
 			needs.KeepOff = append(needs.KeepOff, pattern)
 		}

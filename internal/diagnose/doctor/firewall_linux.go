@@ -104,13 +104,30 @@ func podCIDRs(config *remap.Config) []netip.Prefix {
 	return slices.DeleteFunc(slices.Clone(config.LocalCIDRs), func(cidr netip.Prefix) bool { return slices.Contains(services, cidr) })
 }
 
+// exposedProtocol returns "tcp" if the peer may open a TCP connection to some address in cidr,
+// or else "udp" if it may open that.
+func exposedProtocol(p peer.Peer, cidr netip.Prefix) string {
+	if slices.ContainsFunc(p.Expose, cidr.Overlaps) {
+		return "tcp"
+	}
+	for _, protocol := range []string{"tcp", "udp"} {
+		if slices.ContainsFunc(p.ExposePorts, func(e peer.ExposedPorts) bool { return e.Protocol == protocol && e.CIDR.Overlaps(cidr) }) {
+			return protocol
+		}
+	}
+	return ""
+}
+
 // routedFlows returns the packets of pods' connections. Each stands for whole
 // CIDRs, so a network policy for some pods is not taken for a fault.
 func routedFlows(network *conflist.Network, peers []remap.PeerStatus) (flows []flow) {
-	add := func(what string, src, dst netip.Prefix, in, out string, state firewall.State) {
+	addFor := func(protocol, what string, src, dst netip.Prefix, in, out string, state firewall.State) {
 		if src.Addr().Is4() == dst.Addr().Is4() {
-			flows = append(flows, flow{firewall.Packet{Path: firewall.Forward, Src: src, Dst: dst, In: in, Out: out, Protocol: "tcp", State: state}, what, Error})
+			flows = append(flows, flow{firewall.Packet{Path: firewall.Forward, Src: src, Dst: dst, In: in, Out: out, Protocol: protocol, State: state}, what, Error})
 		}
+	}
+	add := func(what string, src, dst netip.Prefix, in, out string, state firewall.State) {
+		addFor("tcp", what, src, dst, in, out, state)
 	}
 	var localCIDRs []netip.Prefix
 	p, _ := network.Plugin(remap.PluginType)
@@ -141,8 +158,8 @@ func routedFlows(network *conflist.Network, peers []remap.PeerStatus) (flows []f
 				add(what, local, n.Mapped, pods, device, firewall.New)
 				add(what, n.Mapped, local, device, pods, firewall.Established)
 				add(what, local, n.Mapped, pods, device, firewall.Established)
-				if slices.ContainsFunc(p.Peer.Expose, local.Overlaps) {
-					add(what, n.Mapped, local, device, pods, firewall.New)
+				if protocol := exposedProtocol(p.Peer, local); protocol != "" {
+					addFor(protocol, what, n.Mapped, local, device, pods, firewall.New)
 				}
 			}
 		}

@@ -138,6 +138,9 @@ func (b *batch) addSet(t Table, s *set) {
 			byteOrder = hostEndian
 		}
 		flags := uint32(unix.NFT_SET_CONSTANT)
+		if s.keyType == typePort {
+			flags |= unix.NFT_SET_INTERVAL
+		}
 		if s.isMap() {
 			flags |= unix.NFT_SET_MAP
 			e.Uint32(unix.NFTA_SET_DATA_TYPE, unix.NFT_DATA_VERDICT)
@@ -165,6 +168,9 @@ func (b *batch) addSet(t Table, s *set) {
 
 func (item element) encode(e *encoder) {
 	nested(e, unix.NFTA_SET_ELEM_KEY, func(e *encoder) { e.Bytes(unix.NFTA_DATA_VALUE, item.key) })
+	if item.end {
+		e.Uint32(unix.NFTA_SET_ELEM_FLAGS, unix.NFT_SET_ELEM_INTERVAL_END)
+	}
 	if item.jump == "" {
 		return
 	}

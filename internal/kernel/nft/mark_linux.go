@@ -48,7 +48,7 @@ func (f Field) DispatchLow(v6 bool, bits int, chains map[uint32]string) Expr {
 	low := func(n uint32) []byte { return binary.BigEndian.AppendUint32(zeroAddr(v6).AsSlice()[4:], n) }
 	var elements []element
 	for _, n := range slices.Sorted(maps.Keys(chains)) {
-		elements = append(elements, element{low(n), chains[n]})
+		elements = append(elements, element{key: low(n), jump: chains[n]})
 	}
 	return forVersion(v6, f.load(v6), and(low(1<<bits-1))).lookup(newSet("numbers", addrType(v6), elements))
 }

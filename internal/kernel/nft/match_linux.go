@@ -73,7 +73,7 @@ func (f Field) Dispatch(chains map[netip.Prefix]string) []Rule {
 		var elements []element
 		span := group[0]
 		for _, p := range group {
-			elements = append(elements, element{p.Addr().AsSlice(), chains[p]})
+			elements = append(elements, element{key: p.Addr().AsSlice(), jump: chains[p]})
 			for !span.Contains(p.Addr()) {
 				span = netip.PrefixFrom(span.Addr(), span.Bits()-1).Masked()
 			}
@@ -91,7 +91,7 @@ func (f Field) Dispatch(chains map[netip.Prefix]string) []Rule {
 func DispatchVNI(chains map[uint32]string) Expr {
 	var elements []element
 	for _, vni := range slices.Sorted(maps.Keys(chains)) {
-		elements = append(elements, element{binary.BigEndian.AppendUint32(nil, vni<<8), chains[vni]})
+		elements = append(elements, element{key: binary.BigEndian.AppendUint32(nil, vni<<8), jump: chains[vni]})
 	}
 	load := []expr.Any{transport(12, 4), and([]byte{0xff, 0xff, 0xff, 0})}
 	if only := elements[0]; len(elements) == 1 {
@@ -110,7 +110,7 @@ func DispatchInDevice(chains map[string]string) []Rule {
 		}
 		key := make([]byte, unix.IFNAMSIZ)
 		copy(key, name)
-		elements = append(elements, element{key, chains[name]})
+		elements = append(elements, element{key: key, jump: chains[name]})
 	}
 	if len(elements) == 0 {
 		return nil

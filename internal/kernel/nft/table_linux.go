@@ -100,6 +100,7 @@ type set struct {
 type element struct {
 	key  []byte
 	jump string // the chain, in a map
+	end  bool   // the key is the first after an interval
 }
 
 // keyType is nft's number for a type. The kernel only keeps it for nft to print by.
@@ -109,6 +110,7 @@ const (
 	typeInteger    keyType = 4
 	typeIPv4       keyType = 7
 	typeIPv6       keyType = 8
+	typePort       keyType = 13 // its sets hold intervals
 	typeICMPType   keyType = 14
 	typeICMP6Type  keyType = 29
 	typeDeviceName keyType = 41

@@ -8,6 +8,10 @@ import (
 // convert leaves out what depends on the cluster: the gateways and the key file.
 func convert(name string, in api.PeerSpec) peer.Spec {
 	out := peer.Spec{Name: name, Expose: texts(in.Expose), MTU: int(in.MTU)}
+	if in.ExposePorts != nil {
+		// A release that ignores exposePorts may read the node's records after a rollback.
+		out.Expose, out.ExposePorts = append([]string{}, out.Expose...), convertPorts(in.ExposePorts)
+	}
 	for _, n := range in.Networks {
 		out.Networks = append(out.Networks, peer.NetworkSpec{Remote: string(n.Remote), Mapped: n.Mapped})
 	}
@@ -31,6 +35,17 @@ func convert(name string, in api.PeerSpec) peer.Spec {
 
 func convertEndpoint(e api.Endpoint) peer.EndpointSpec {
 	return peer.EndpointSpec{Address: string(e.Address), Subnets: texts(e.Subnets), Probe: string(e.Probe)}
+}
+
+func convertPorts(entries []api.ExposedPorts) []peer.ExposedPortsSpec {
+	out := make([]peer.ExposedPortsSpec, len(entries))
+	for i, e := range entries {
+		out[i] = peer.ExposedPortsSpec{CIDR: string(e.CIDR), Protocol: e.Protocol}
+		for _, port := range e.Ports {
+			out[i].Ports = append(out[i].Ports, peer.PortSpec(port.String()))
+		}
+	}
+	return out
 }
 
 // texts keeps an empty list apart from none.
