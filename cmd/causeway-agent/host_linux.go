@@ -1,26 +1,19 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 	"k8s.io/client-go/rest"
+
+	"github.com/causeway-cni/causeway/internal/kernel/hostroot"
 )
 
-// enterHost makes the node's root the process's own. Each path that the agent
-// shares with the runtime and the plugins then means the same to all, pods'
-// namespaces included, and the agent runs the node's own iptables, whose mode
-// matches the node's rules.
-//
-// What the agent needs of its container, which is the plugins and a token that is
-// renewed, it goes on reading through descriptors.
+// enterHost makes the node's root the process's own. What the agent needs of its container,
+// which is the plugins and a token that is renewed, it goes on reading through descriptors.
 func enterHost(root string, config *rest.Config, pluginDir *string) (err error) {
-	if pid, _ := os.Readlink(filepath.Join(root, "proc/self")); pid != fmt.Sprint(os.Getpid()) {
-		return fmt.Errorf("--host-root: %s/proc is not this process's /proc: mount the node's / there, and set hostPID", root)
-	}
 	for _, file := range []*string{&config.BearerTokenFile, &config.CAFile, &config.CertFile, &config.KeyFile} {
 		if *file == "" {
 			continue
@@ -36,10 +29,7 @@ func enterHost(root string, config *rest.Config, pluginDir *string) (err error) 
 			return fmt.Errorf("--plugin-dir: %w", err)
 		}
 	}
-	if err := errors.Join(unix.Chroot(root), os.Chdir("/")); err != nil {
-		return fmt.Errorf("--host-root: enter %s, which needs a privileged container: %w", root, err)
-	}
-	return os.Setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:"+os.Getenv("PATH"))
+	return hostroot.Enter(root)
 }
 
 // pin returns a name for dir that outlasts a change of root.

@@ -1,4 +1,4 @@
-// Command causeway is the operator's tool for a Causeway node.
+// Command causeway is the operator's tool for Causeway's nodes and clusters.
 package main
 
 import (
@@ -18,11 +18,18 @@ var commands []func() *cobra.Command
 
 func main() {
 	pluginlog.SetProgram("causeway")
-	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
+	var args []string
+	asKubectlPlugin, args = invocation(os.Args)
+	os.Exit(run(args, os.Stdout, os.Stderr))
 }
 
+// An exitStatus ends a command that has already printed why.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
 // errFinding ends a command with status 1 after it has printed what it found.
-var errFinding = errors.New("finding")
+var errFinding error = exitStatus(1)
 
 // usageError is wrong usage that only the command itself can notice.
 type usageError struct{ error }
@@ -48,21 +55,29 @@ func run(args []string, stdout, stderr io.Writer) int {
 	for _, command := range commands {
 		root.AddCommand(command())
 	}
+	if onLaptop() {
+		withholdNodeCommands(root)
+	}
+	if asKubectlPlugin {
+		speakAsKubectl(root)
+	}
+	walk(root, completeContexts)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	cmd, err := root.ExecuteC()
 	_, misused := errors.AsType[usageError](err)
+	status, reported := errors.AsType[exitStatus](err)
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, errFinding):
-		return 1
+	case reported:
+		return int(status)
 	case misused || !started:
-		fmt.Fprintf(stderr, "causeway: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		fmt.Fprintf(stderr, "causeway: %s\nRun '%s --help' for usage.\n", terminalText(err.Error()), cmd.CommandPath())
 		return 2
 	}
-	fmt.Fprintf(stderr, "causeway: %v\n", explainPermission(err, cmd.CommandPath()))
+	fmt.Fprintf(stderr, "causeway: %s\n", terminalText(explainPermission(err, cmd.CommandPath()).Error()))
 	return 1
 }
 

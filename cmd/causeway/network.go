@@ -27,6 +27,9 @@ func (f *networkFlags) load() (*conflist.Network, error) {
 	if f.config != "" {
 		return conflist.Load(f.config)
 	}
+	if !canBeNode {
+		return nil, usagef("this machine is no node, so it has no network: name a file with --peers-file or --config")
+	}
 	var n *conflist.Network
 	r, err := f.discover()
 	if err == nil {

@@ -4,10 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 )
@@ -21,15 +19,30 @@ func (o *output) register(cmd *cobra.Command) {
 
 // print writes v as JSON, or else calls text, whose tabs become columns.
 func (o output) print(cmd *cobra.Command, v any, text func(w io.Writer)) error {
+	var all strings.Builder
 	if o.json {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder := json.NewEncoder(&all)
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
-		return encoder.Encode(v)
+		if err := encoder.Encode(v); err != nil {
+			return err
+		}
+	} else {
+		columns := tabwriter.NewWriter(&all, 0, 0, 2, ' ', 0)
+		text(columns)
+		_ = columns.Flush() // a Builder never fails
 	}
-	w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	text(w)
-	return w.Flush()
+	return o.write(cmd, all.String())
+}
+
+// write prints a result that is already laid out, and lets nothing in it steer the terminal.
+func (o output) write(cmd *cobra.Command, result string) error {
+	escape := terminalText
+	if o.json {
+		escape = terminalJSON
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), escape(result))
+	return err
 }
 
 // report is print for a command that exits with status 1 unless all is well.
@@ -38,14 +51,6 @@ func (o output) report(cmd *cobra.Command, v any, well bool, text func(w io.Writ
 		return err
 	}
 	return errFinding
-}
-
-// printable keeps a file's or a plugin's text from steering the terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func texts[T fmt.Stringer](values []T) []string {

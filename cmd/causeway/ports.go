@@ -14,9 +14,6 @@ import (
 
 func init() { commands = append(commands, portsCommand) }
 
-// portsModes lets a file give ports another source than this node's config.
-var portsModes []func(*cobra.Command)
-
 // opening is one rule that firewalls and security groups need.
 type opening struct {
 	For      string   `json:"for"`
@@ -49,9 +46,7 @@ func portsCommand() *cobra.Command {
 	}
 	source.register(cmd)
 	out.register(cmd)
-	for _, add := range portsModes {
-		add(cmd)
-	}
+	portsCluster(cmd, &out)
 	return cmd
 }
 

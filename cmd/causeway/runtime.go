@@ -13,7 +13,16 @@ import (
 // runtimeFlags override what is found about the container runtime.
 type runtimeFlags struct{ conflist.Discovery }
 
+// registerHostRoot is nil on a system whose agents do not enter the node's root.
+var registerHostRoot func(*runtimeFlags, *cobra.Command)
+
 func (f *runtimeFlags) register(cmd *cobra.Command) {
+	if !canBeNode {
+		return
+	}
+	if registerHostRoot != nil {
+		registerHostRoot(f, cmd)
+	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.ContainerdConfig, "containerd-config", "", "containerd's config.toml (default: found)")
 	flags.StringVar(&f.CRIOConfig, "crio-config", "", "CRI-O's crio.conf (default: found)")

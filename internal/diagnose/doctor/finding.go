@@ -1,33 +1,24 @@
 package doctor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"github.com/causeway-cni/causeway/conflist"
+	"github.com/causeway-cni/causeway/internal/diagnose/severity"
 )
 
 // Severity says how much a finding matters.
-type Severity string
+type Severity = severity.Level
 
+// The severities.
 const (
-	// Error means that pods fail, or get the wrong network.
-	Error Severity = "error"
-	// Warning means that pods may fail, or that doctor could not check.
-	Warning Severity = "warning"
-	// Note is worth knowing on a healthy node.
-	Note Severity = "note"
+	Error   = severity.Error
+	Warning = severity.Warning
+	Note    = severity.Note
 )
-
-// Compare orders severities, the most severe first.
-func (s Severity) Compare(other Severity) int {
-	order := []Severity{Error, Warning, Note}
-	return cmp.Compare(slices.Index(order, s), slices.Index(order, other))
-}
 
 // Finding is one thing that is wrong.
 type Finding struct {

@@ -7,9 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Root returns the directory of Causeway's runtime files.
-func Root() string { return "/run/causeway" }
-
 // Path returns a name below Root that belongs to the calling thread's network
 // namespace, so that nodes which share /run do not share state. It creates
 // nothing.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,12 +10,10 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-func init() { portsModes = append(portsModes, portsCluster) }
-
-func portsCluster(cmd *cobra.Command) {
+func portsCluster(cmd *cobra.Command, out *output) {
 	var source cluster.Source
 	cmd.Example += "\n  causeway ports --cluster"
-	addClusterMode(cmd, "list them for a Kubernetes cluster's agents and Peers", func() { registerSource(cmd, &source) }, func(out output) error {
+	run := func([]string) error {
 		c, err := cluster.Read(cmd.Context(), source)
 		if err != nil {
 			return err
@@ -26,14 +23,15 @@ func portsCluster(cmd *cobra.Command) {
 			return err
 		}
 		if c.Agents == nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "causeway: note: the metrics port is left out: could not %v\n", c.Unread[0])
+			note(cmd, "the metrics port is left out: could not %v", c.Unread[0])
 		}
 		openings := agentOpenings(c)
 		for _, p := range links {
 			openings = append(openings, openingsOf(p)...)
 		}
-		return printOpenings(cmd, out, openings)
-	})
+		return printOpenings(cmd, *out, openings)
+	}
+	clusterMode{usage: "list them for a Kubernetes cluster's agents and Peers", register: func() { registerSource(cmd, &source) }, run: run}.addTo(cmd)
 }
 
 // agentOpenings covers every agent, so during a rollout it has the old ports and the new.

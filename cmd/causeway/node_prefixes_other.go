@@ -1,7 +1,9 @@
+//go:build !linux
+
 package main
 
 import "net/netip"
 
-// routedPrefixes returns none: a Windows node holds no link, so its own routes
+// routedPrefixes returns none: only a Linux node holds a link, so the routes of another machine
 // say little about what is free on the gateways.
 func routedPrefixes(string) ([]netip.Prefix, error) { return nil, nil }

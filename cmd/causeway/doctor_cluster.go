@@ -10,16 +10,15 @@ import (
 	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 )
 
-func init() { doctorModes = append(doctorModes, doctorCluster) }
-
-func doctorCluster(cmd *cobra.Command) {
+func doctorCluster(cmd *cobra.Command, out *output) {
 	near, far := cluster.Source{Policies: true}, cluster.Source{}
 	cmd.Example += "\n  causeway doctor --cluster\n  causeway doctor --cluster --context lab-s --peer-context lab-t"
-	addClusterMode(cmd, "examine every node of a Kubernetes cluster, through its API", func() {
+	register := func() {
 		registerSource(cmd, &near)
 		cmd.Flags().StringVar(&far.Kubeconfig, "peer-kubeconfig", "", "the kubeconfig of a peer cluster, to compare the two sides of the link")
 		cmd.Flags().StringVar(&far.Context, "peer-context", "", "the context of a peer cluster, to compare the two sides of the link")
-	}, func(out output) error {
+	}
+	run := func([]string) error {
 		c, err := cluster.Read(cmd.Context(), near)
 		if err != nil {
 			return err
@@ -36,7 +35,8 @@ func doctorCluster(cmd *cobra.Command) {
 		}
 		d := cluster.Diagnose(c, other)
 		return out.report(cmd, d, d.Healthy(), func(w io.Writer) { printClusterDiagnosis(w, d) })
-	})
+	}
+	clusterMode{usage: "examine every node of a Kubernetes cluster, through its API", register: register, run: run}.addTo(cmd)
 }
 
 func printClusterDiagnosis(w io.Writer, d cluster.Diagnosis) {
