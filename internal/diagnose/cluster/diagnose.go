@@ -4,26 +4,26 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
+	"github.com/causeway-cni/causeway/internal/diagnose/severity"
 )
 
 // The severities, which mean what they do for a node's doctor.
 const (
-	Error   = doctor.Error
-	Warning = doctor.Warning
-	Note    = doctor.Note
+	Error   = severity.Error
+	Warning = severity.Warning
+	Note    = severity.Note
 )
 
 // Finding is one thing that is wrong, on one node or in the same way on many.
 type Finding struct {
 	// ID names the kind of finding. It is stable, and listed in docs/cluster-doctor.md.
-	ID       string          `json:"id"`
-	Severity doctor.Severity `json:"severity"`
-	Peer     string          `json:"peer,omitempty"`
-	Nodes    []string        `json:"nodes,omitempty"`
-	Paths    []Path          `json:"paths,omitempty"`
-	Message  string          `json:"message"`
-	Fix      string          `json:"fix"`
+	ID       string         `json:"id"`
+	Severity severity.Level `json:"severity"`
+	Peer     string         `json:"peer,omitempty"`
+	Nodes    []string       `json:"nodes,omitempty"`
+	Paths    []Path         `json:"paths,omitempty"`
+	Message  string         `json:"message"`
+	Fix      string         `json:"fix"`
 }
 
 // Path is traffic from a node that gets no answer.
@@ -79,7 +79,7 @@ func (c *Cluster) unread() (findings []Finding) {
 }
 
 // about starts a finding. Its fix completes it.
-func about(id string, severity doctor.Severity, nodes []string, format string, args ...any) Finding {
+func about(id string, severity severity.Level, nodes []string, format string, args ...any) Finding {
 	return Finding{ID: id, Severity: severity, Nodes: nodes, Message: fmt.Sprintf(format, args...)}
 }
 

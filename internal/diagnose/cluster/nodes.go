@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/causeway-cni/causeway/internal/diagnose/doctor"
+	"github.com/causeway-cni/causeway/internal/diagnose/severity"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -124,7 +124,7 @@ const agentLabel = "app.kubernetes.io/name=causeway-agent"
 func (c *Cluster) settings() (findings []Finding) {
 	for _, s := range []struct {
 		name     string
-		severity doctor.Severity
+		severity severity.Level
 		value    func(*api.NodeStatus) string
 	}{
 		{"--chain", Error, func(r *api.NodeStatus) string { return fmt.Sprint(r.Mode == api.Chained) }},
