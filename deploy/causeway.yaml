@@ -1,10 +1,13 @@
 # Made from deploy/helm/causeway by "make manifest".
 #
 # Before you apply it, set in your copy:
-#   CAUSEWAY_CLUSTER_CIDR and CAUSEWAY_SERVICE_CIDR   to the cluster's
-#   CAUSEWAY_CHAIN                                    to "true" behind another CNI plugin
-#   CAUSEWAY_TAKEOVER                                 to "true" to replace another CNI plugin instead
-#   image                                             to where you pushed the result of "make image"
+#   image                to where you pushed the result of "make image"
+#   CAUSEWAY_CHAIN       to "true" behind another CNI plugin
+#   CAUSEWAY_TAKEOVER    to "true" to replace another CNI plugin instead
+#   CAUSEWAY_EGRESS      to "true" for egress addresses. Then give the agents their key:
+#       kubectl create secret generic causeway-egress --namespace causeway-system --from-literal=key=$(openssl rand -hex 32)
+#
+# The agent finds the cluster's CIDRs, or asks for them in "kubectl get nodereports".
 ---
 # Source: causeway/crds/causeway.dev_egresspools.yaml
 ---
@@ -1475,8 +1478,10 @@ metadata:
   namespace: "causeway-system"
 data:
   # Each flag of causeway-agent may stand here. Lists are separated by commas.
-  CAUSEWAY_CLUSTER_CIDR: "10.244.0.0/16"
-  CAUSEWAY_SERVICE_CIDR: "10.96.0.0/12"
+  # The agent finds the CIDRs that are left empty.
+  CAUSEWAY_CLUSTER_CIDR: ""
+  CAUSEWAY_SERVICE_CIDR: ""
+  CAUSEWAY_AUTO_RANGE: ""
   CAUSEWAY_CHAIN: "false"
   CAUSEWAY_TAKEOVER: "false"
   CAUSEWAY_EXCLUSIVE: "false"
@@ -1516,6 +1521,29 @@ rules:
   - apiGroups: [causeway.dev]
     resources: [nodereports]
     verbs: [get, list, watch, create, update]
+  # These name the cluster's CIDRs. Some live in namespaces that may not exist, and so can have no Role.
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubeadm-config, kube-proxy, kube-flannel-cfg, canal-config, rke2-canal-config, cilium-config]
+    verbs: [get]
+  - apiGroups: [crd.projectcalico.org]
+    resources: [ippools]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces/status]
+    verbs: [patch]
+  - apiGroups: [causeway.dev]
+    resources: [egresspools]
+    verbs: [list, watch]
+  - apiGroups: [causeway.dev]
+    resources: [egresspools/status]
+    verbs: [update]
 ---
 # Source: causeway/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1570,6 +1598,26 @@ rules:
     verbs: [create, patch]
 ---
 # Source: causeway/templates/rbac.yaml
+# The flags of kube-proxy and kube-controller-manager name the cluster's CIDRs too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: causeway-agent
+  labels:
+    app.kubernetes.io/name: causeway-agent
+    app.kubernetes.io/part-of: causeway
+  namespace: kube-system
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [kube-proxy]
+    verbs: [get]
+  # A static pod's name ends with its Node's, which the chart cannot know.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+---
+# Source: causeway/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -1593,6 +1641,21 @@ metadata:
     app.kubernetes.io/name: causeway-agent
     app.kubernetes.io/part-of: causeway
   namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: causeway-agent}
+subjects:
+  - kind: ServiceAccount
+    name: causeway-agent
+    namespace: "causeway-system"
+---
+# Source: causeway/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: causeway-agent
+  labels:
+    app.kubernetes.io/name: causeway-agent
+    app.kubernetes.io/part-of: causeway
+  namespace: kube-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: causeway-agent}
 subjects:
   - kind: ServiceAccount
@@ -1625,7 +1688,7 @@ spec:
         app.kubernetes.io/name: causeway-agent
         app.kubernetes.io/part-of: causeway
       annotations:
-        checksum/config: c56d6e994f3fa38fcd5ab16d524a80723c2fa8c00e6aa96d33995731746e3917
+        checksum/config: 980b2f2b93ddae82f5e4f81bc88bdb456633870637badb6a6769af2d069a2bbf
     spec:
       serviceAccountName: causeway-agent
       priorityClassName: system-node-critical

@@ -15,14 +15,15 @@ import (
 
 type flags struct {
 	agent.Options
-	kubeconfig, hostRoot       string
-	clusterCIDRs, serviceCIDRs []string
-	uninstall, version         bool
+	kubeconfig, hostRoot                   string
+	clusterCIDRs, serviceCIDRs, autoRanges []string
+	uninstall, version                     bool
 }
 
 func (f *flags) register(set *pflag.FlagSet, nodeName, namespace string) {
-	set.StringSliceVar(&f.clusterCIDRs, "cluster-cidr", nil, "the cluster's pod CIDRs")
-	set.StringSliceVar(&f.serviceCIDRs, "service-cidr", nil, "the cluster's Service CIDRs")
+	set.StringSliceVar(&f.clusterCIDRs, "cluster-cidr", nil, "the cluster's pod CIDRs; found if not given")
+	set.StringSliceVar(&f.serviceCIDRs, "service-cidr", nil, "the cluster's Service CIDRs; found if not given")
+	set.StringSliceVar(&f.autoRanges, "auto-range", nil, "the CIDRs from which \"mapped: auto\" chooses; the private ranges if not given")
 	set.BoolVar(&f.Chain, "chain", false, "follow another CNI, which gives pods their addresses and routes between nodes")
 	set.BoolVar(&f.Takeover, "takeover", false, "without --chain, replace a CNI that the node already has; its pods must then be recreated")
 	set.StringVar((*string)(&f.Overlay), "overlay", string(mesh.Auto), "when pod traffic between nodes takes VXLAN: auto (across subnets), always or never")
@@ -45,6 +46,7 @@ func (f *flags) register(set *pflag.FlagSet, nodeName, namespace string) {
 
 	set.StringVar(&f.NodeName, "node-name", nodeName, "this node's name (default $NODE_NAME)")
 	set.StringVar(&f.Namespace, "namespace", namespace, "the namespace of the Lease and the Secrets (default $POD_NAMESPACE)")
+	set.StringVar(&f.HelmRelease, "helm-release", "", "the Helm release that installed the agent, for the commands in its messages")
 	set.StringVar(&f.kubeconfig, "kubeconfig", "", "a kubeconfig to use in place of the pod's service account")
 	set.StringVar(&f.HealthAddress, "health-address", "127.0.0.1:9651", "where to serve /healthz and /readyz")
 	set.StringVar(&f.MetricsAddress, "metrics-address", ":9650", "where to serve /metrics; 0 turns that off")
@@ -81,6 +83,9 @@ func parseFlags(args []string, env func(string) (string, bool)) (f *flags, err e
 		return nil, err
 	}
 	if f.ServiceCIDRs, err = parseCIDRs("--service-cidr", f.serviceCIDRs); err != nil {
+		return nil, err
+	}
+	if f.AutoRanges, err = parseCIDRs("--auto-range", f.autoRanges); err != nil {
 		return nil, err
 	}
 	return f, f.Validate()

@@ -28,7 +28,9 @@ func TestFlagBeatsVariable(t *testing.T) {
 func TestWrongFlagIsNamed(t *testing.T) {
 	for _, c := range []struct{ args, env, want string }{
 		{"", "NODE_NAME=", "--node-name: missing"},
-		{"", "CAUSEWAY_CLUSTER_CIDR=", "--cluster-cidr: missing"},
+		{"--auto-range 100.64.0.1/10", "", "--auto-range: "},
+		{"", "CAUSEWAY_AUTO_RANGE=100.64.0.0/10,100.70.0.0/16", "100.70.0.0/16 overlaps 100.64.0.0/10"},
+		{"--auto-range 0.0.0.0/0", "", "cannot be routed"},
 		{"", "CAUSEWAY_MTU=large", `CAUSEWAY_MTU: "large"`},
 		{"--service-cidr 10.244.9.0/24", "", "overlaps --cluster-cidr 10.244.0.0/16"},
 		{"--cluster-cidr 10.244.0.0", "", "--cluster-cidr: "},

@@ -32,14 +32,9 @@ func (c *Cluster) PrepareAgents() {
 	c.Eventually(func() error { return c.Get("/apis/causeway.dev/v1alpha1/nodereports", nil) })
 }
 
-// PrepareEgress follows PrepareAgents, and adds what agents need for --egress:
-// the chart's further rights, and the shared key.
+// PrepareEgress follows PrepareAgents, and adds the shared key that agents need for --egress.
 func (c *Cluster) PrepareEgress() {
 	c.tb.Helper()
-	rights, err := c.Try("", "helm", "template", "causeway", deployed("helm/causeway"), "--namespace", AgentNamespace, "--show-only=templates/rbac.yaml",
-		fmt.Sprintf("--set=egress.enabled=true,clusterCIDRs={%s},serviceCIDRs={%s}", strings.Join(c.PodCIDRs, ","), strings.Join(c.ServiceCIDRs, ",")))
-	c.must(err)
-	c.Apply(rights)
 	c.Kubectl("create", "secret", "generic", api.EgressSecret, "--namespace", AgentNamespace, "--from-literal="+api.EgressKey+"="+rand.Text())
 	c.Eventually(func() error { return c.Get("/apis/causeway.dev/v1alpha1/egresspools", nil) })
 }
@@ -47,12 +42,11 @@ func (c *Cluster) PrepareEgress() {
 func deployed(name string) string { return filepath.Join(lab.PluginPath()[0], "..", "deploy", name) }
 
 // StartAgent runs the agent of the Node that is named as the machine, with the
-// rights of its service account and the cluster's CIDRs.
+// rights of its service account. It finds the cluster's CIDRs, unless flags give them.
 func (c *Cluster) StartAgent(machine *lab.Node, flags ...string) *Agent {
 	c.tb.Helper()
 	cmd := machine.Command("causeway-agent", append(flags, "--kubeconfig", c.path(AgentNamespace+".causeway-agent.kubeconfig"),
 		"--node-name", machine.Name, "--namespace", AgentNamespace,
-		"--cluster-cidr", strings.Join(c.PodCIDRs, ","), "--service-cidr", strings.Join(c.ServiceCIDRs, ","),
 		"--plugin-dir", lab.PluginPath()[0], "--conf-dir", "/etc/cni/net.d", "--bin-dir", "/opt/cni/bin")...)
 	a := &Agent{Process: cmd.Background(), Machine: machine}
 	a.PID = cmd.Process.Pid

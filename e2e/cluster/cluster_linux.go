@@ -76,7 +76,22 @@ func New(tb lab.TB, host *lab.Node, config Config) *Cluster {
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
 		"--listen-peer-urls=http://127.0.0.1:2380")
 	c.StartAPIServer()
+	c.uploadConfig()
 	return c
+}
+
+// uploadConfig leaves the record of the cluster's CIDRs that kubeadm does.
+func (c *Cluster) uploadConfig() {
+	c.tb.Helper()
+	config := fmt.Sprintf("apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nclusterName: %s\nnetworking:\n  dnsDomain: cluster.local\n  serviceSubnet: %s\n",
+		c.Name, strings.Join(c.ServiceCIDRs, ","))
+	if len(c.PodCIDRs) > 0 {
+		config += "  podSubnet: " + strings.Join(c.PodCIDRs, ",") + "\n"
+	}
+	manifest := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: kubeadm-config}, data: {ClusterConfiguration: %q}}", config)
+	c.Eventually(func() error {
+		return c.Request(http.MethodPost, "/api/v1/namespaces/kube-system/configmaps", manifest, nil)
+	})
 }
 
 // URL returns the API server's.

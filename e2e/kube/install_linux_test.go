@@ -5,7 +5,6 @@ package kube_test
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -32,22 +31,11 @@ func (w *world) install() {
 			s.clean[n] = nodeState(n)
 		}
 	}
-	w.east.Apply(w.manifest())
-	w.west.helm("install", "causeway", chartDir, "--create-namespace", "--set=chain=true",
-		"--set=clusterCIDRs={"+strings.Join(podCIDRs, ",")+"},serviceCIDRs={"+strings.Join(serviceCIDRs, ",")+"}")
+	w.east.Kubectl("apply", "--filename", manifestFile)
+	w.west.helm("install", "causeway", chartDir, "--create-namespace", "--set=chain=true")
 	w.east.awaitAgents()
 	w.west.awaitAgents()
 	w.east.startPods()
-}
-
-// manifest returns the committed one with the two edits that its header asks for.
-func (w *world) manifest() string {
-	text, err := os.ReadFile(manifestFile)
-	w.must(err)
-	return strings.NewReplacer(
-		`CAUSEWAY_CLUSTER_CIDR: "10.244.0.0/16"`, "CAUSEWAY_CLUSTER_CIDR: "+strings.Join(podCIDRs, ","),
-		`CAUSEWAY_SERVICE_CIDR: "10.96.0.0/12"`, "CAUSEWAY_SERVICE_CIDR: "+strings.Join(serviceCIDRs, ","),
-	).Replace(string(text))
 }
 
 func (s *testCluster) helm(args ...string) {
@@ -125,6 +113,8 @@ func leastPrivilege(w *world) {
 	for request, want := range map[string]string{
 		"list secrets --namespace=" + namespace:        "yes",
 		"list secrets --namespace=kube-system":         "no",
+		"list pods --namespace=kube-system":            "no",
+		"get configmaps/other --namespace=kube-system": "no",
 		"patch nodes":                                  "no",
 		"update peers.causeway.dev":                    "no",
 		"create pods --namespace=" + namespace:         "no",
@@ -156,8 +146,7 @@ func uninstallLeavesNodesClean(w *world) {
 	w.west.helm("upgrade", "causeway", chartDir, "--reuse-values", "--set=uninstall=true")
 	w.east.awaitAgents()
 	w.west.awaitAgents()
-	_, err := w.east.Try(w.manifest(), "kubectl", "delete", "--wait=false", "--filename=-")
-	w.must(err)
+	w.east.Kubectl("delete", "--wait=false", "--filename", manifestFile)
 	w.west.helm("uninstall", "causeway")
 
 	for _, s := range w.clusters() {

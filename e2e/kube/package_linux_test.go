@@ -73,14 +73,16 @@ func TestChartRendersValuesOrSaysWhatIsWrong(t *testing.T) {
 		{"--set=takeover=null", `CAUSEWAY_TAKEOVER: "true"`, false}, // as with values reused from the first release
 		{"--kube-version=1.31.2-eks-1", "DaemonSet", false},
 		{"--kube-version=1.30.9", ">=1.31", true},
-		{"--set=clusterCIDRs=null", "clusterCIDRs is empty", true},
+		{"--set=clusterCIDRs=null", `CAUSEWAY_CLUSTER_CIDR: ""`, false},
+		{"--set=autoRanges={100.64.0.0/10,fd00:ca::/32}", `CAUSEWAY_AUTO_RANGE: "100.64.0.0/10,fd00:ca::/32"`, false},
+		{"--set=autoRanges=null", `CAUSEWAY_AUTO_RANGE: ""`, false}, // as with reused values
+		{"--set=autoRanges={private}", "autoRanges", true},
 		{"--set=serviceCIDRs={10.96.0.0}", "serviceCIDRs", true},
 		{"--set=overlay.mode=vxlan", "overlay/mode", true},
 		{"--set=chained=true", "chained", true},
 		{"--namespace=kube-system", "one of its own", true},
 	} {
-		out, err := exec.Command(helm, "template", chartDir, "--namespace="+namespace,
-			"--set=clusterCIDRs={10.244.0.0/16},serviceCIDRs={10.96.0.0/12}", c.flag).CombinedOutput()
+		out, err := exec.Command(helm, "template", chartDir, "--namespace="+namespace, c.flag).CombinedOutput()
 		if (err != nil) != c.refused || !strings.Contains(string(out), c.want) {
 			t.Errorf("%s: want %q and refused=%t, got %v:\n%s", c.flag, c.want, c.refused, err, out)
 		}

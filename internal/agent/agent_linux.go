@@ -7,7 +7,9 @@ import (
 	"os"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -19,20 +21,44 @@ import (
 
 // Run runs the agent until ctx ends. It leaves the node as it is, so that a
 // restart loses no packet.
-func Run(ctx context.Context, config *rest.Config, o Options, log logr.Logger) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+func Run(ctx context.Context, config *rest.Config, given Options, log logr.Logger) error {
+	if err := errors.Join(os.MkdirAll(given.StateDir, 0o755), os.MkdirAll(given.keyDir(), 0o700)); err != nil {
+		return fmt.Errorf("--state-dir: %w", err)
+	}
+	events, err := newEventRecorder(ctx, config, newScheme(), given.NodeName)
+	if err != nil {
+		return err
+	}
+	finder, err := newCIDRFinder(config, given)
+	if err != nil {
+		return err
+	}
+	for {
+		o, err := awaitCIDRs(ctx, config, finder, events, log)
+		if err == nil {
+			log.Info("Using the CIDRs", "pods", o.ClusterCIDRs, "services", o.ServiceCIDRs)
+			err = runWith(ctx, config, o, finder, events, log)
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if !errors.Is(err, errCIDRsChanged) {
+			return err
+		}
+	}
+}
+
+var errCIDRsChanged = errors.New("the cluster's CIDRs have changed")
+
+// runWith runs the loops, which all take the CIDRs to be fixed, until ctx ends or the CIDRs change.
+func runWith(parent context.Context, config *rest.Config, o Options, finder *cidrFinder, events record.EventRecorder, log logr.Logger) error {
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
 	mgr, err := newManager(config, o, log)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(o.StateDir, 0o755), os.MkdirAll(o.keyDir(), 0o700)); err != nil {
-		return fmt.Errorf("--state-dir: %w", err)
-	}
-	c := connections{cache: mgr.GetClient(), apiServer: mgr.GetAPIReader()}
-	if c.events, err = newEventRecorder(ctx, config, mgr.GetScheme(), o.NodeName); err != nil {
-		return err
-	}
+	c := connections{cache: mgr.GetClient(), apiServer: mgr.GetAPIReader(), events: events}
 	if c.lease, err = newLeaseLock(config, o); err != nil {
 		return err
 	}
@@ -51,15 +77,22 @@ func Run(ctx context.Context, config *rest.Config, o Options, log logr.Logger) e
 
 	a := newAgent(o, c, clock.RealClock{}, log)
 	defer a.close()
-	crmetrics.Registry.MustRegister(a.metrics, a.metrics.failovers, a.metrics.repairs)
+	for _, collector := range []prometheus.Collector{a.metrics, a.metrics.failovers, a.metrics.repairs} {
+		crmetrics.Registry.MustRegister(collector)
+		defer crmetrics.Registry.Unregister(collector)
+	}
 	if err := a.watchCluster(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
 	if !o.Egress { // it may have been on
 		a.health.note(api.FindingEgress, egress.Remove())
 	}
+	cidrs := &cidrLoop{
+		options: o, finder: finder, clock: a.clock, failures: errorLog{log: log, message: "Could not check the CIDRs against the cluster"},
+		health: a.health, nodes: a.nodes, installed: &a.installed, resyncPeriod: a.resyncPeriod, restart: func() { cancel(errCIDRsChanged) },
+	}
 	// The manager does not run the loops, as it would hold them until the API server answers.
-	runner := loop.Start(ctx, a.clock, a.loops()...)
+	runner := loop.Start(ctx, a.clock, append(a.loops(), cidrs.loop(a.synced))...)
 	server := serveProbes(listener, runner.Check, a.ready)
 	defer server.Close()
 
@@ -67,9 +100,9 @@ func Run(ctx context.Context, config *rest.Config, o Options, log logr.Logger) e
 	go func() { stopped <- mgr.Start(ctx) }()
 	select {
 	case err = <-stopped:
-	case <-ctx.Done(): // a manager that has never reached the API server does not stop
+	case <-parent.Done(): // a manager that has never reached the API server does not stop
 	}
-	cancel()
+	cancel(err)
 	runner.Wait()
-	return err
+	return context.Cause(ctx)
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -33,13 +34,14 @@ const (
 	requestTimeout = 10 * time.Second // of calls to the API server
 )
 
-// newManager uses a static REST mapper in place of discovery, so the agent can start
-// while the API server is down.
-func newManager(config *rest.Config, o Options, log logr.Logger) (manager.Manager, error) {
+func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), api.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
+	utilruntime.Must(errors.Join(corev1.AddToScheme(scheme), api.AddToScheme(scheme)))
+	return scheme
+}
+
+// newMapper takes the place of discovery, so the agent can start while the API server is down.
+func newMapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
@@ -47,9 +49,13 @@ func newManager(config *rest.Config, o Options, log logr.Logger) (manager.Manage
 	mapper.Add(api.GroupVersion.WithKind("NodeReport"), meta.RESTScopeRoot)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
 	mapper.Add(api.GroupVersion.WithKind("EgressPool"), meta.RESTScopeRoot)
+	return mapper
+}
+
+func newManager(config *rest.Config, o Options, log logr.Logger) (manager.Manager, error) {
 	return manager.New(config, manager.Options{
-		Scheme: scheme, Logger: log, Metrics: metricsserver.Options{BindAddress: o.MetricsAddress},
-		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil },
+		Scheme: newScheme(), Logger: log, Metrics: metricsserver.Options{BindAddress: o.MetricsAddress},
+		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return newMapper(), nil },
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{

@@ -16,7 +16,8 @@ import (
 // Options are the agent's flags.
 type Options struct {
 	NodeName, Namespace        string
-	ClusterCIDRs, ServiceCIDRs []netip.Prefix
+	HelmRelease                string         // for the commands in messages; empty if the chart did not install the agent
+	ClusterCIDRs, ServiceCIDRs []netip.Prefix // Run finds those that are not given
 	AutoRanges                 []netip.Prefix // what "mapped: auto" chooses from; none means the private ranges
 
 	Chain, Exclusive, Masquerade bool
@@ -43,10 +44,6 @@ func (o Options) Validate() error {
 		return errors.New("--node-name: missing: set NODE_NAME from the pod's spec.nodeName")
 	case o.Namespace == "":
 		return errors.New("--namespace: missing: set POD_NAMESPACE from the pod's metadata.namespace")
-	case len(o.ClusterCIDRs) == 0:
-		return errors.New("--cluster-cidr: missing: give the cluster's pod CIDRs, as kube-controller-manager has them")
-	case len(o.ServiceCIDRs) == 0:
-		return errors.New("--service-cidr: missing: give kube-apiserver's --service-cluster-ip-range")
 	case !slices.Contains([]mesh.Mode{mesh.Auto, mesh.Always, mesh.Never}, o.Overlay):
 		return fmt.Errorf("--overlay: %q is unknown: use auto, always or never", o.Overlay)
 	case o.OverlayPort == 0 || o.GatewayPort == 0 || o.OverlayPort == o.GatewayPort:
@@ -69,10 +66,25 @@ func (o Options) Validate() error {
 			return fmt.Errorf("--service-cidr: %s overlaps --cluster-cidr %s: give each range as the cluster has it", service, o.ClusterCIDRs[i])
 		}
 	}
+	for i, cidr := range o.AutoRanges {
+		if j := slices.IndexFunc(o.AutoRanges[:i], cidr.Overlaps); j >= 0 {
+			return fmt.Errorf("--auto-range: %s overlaps %s: give only the wider one", cidr, o.AutoRanges[j])
+		}
+		if j := slices.IndexFunc(unroutable, cidr.Overlaps); j >= 0 {
+			return fmt.Errorf("--auto-range: %s overlaps %s, which cannot be routed: use a range such as 100.64.0.0/10 or fd00:ca::/32", cidr, unroutable[j])
+		}
+	}
 	return nil
+}
+
+// unroutable are the unspecified, loopback, link-local and multicast ranges.
+var unroutable = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("169.254.0.0/16"), netip.MustParsePrefix("224.0.0.0/4"),
+	netip.MustParsePrefix("::/127"), netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("ff00::/8"),
 }
 
 func (o Options) local() []netip.Prefix { return slices.Concat(o.ClusterCIDRs, o.ServiceCIDRs) }
 func (o Options) peersFile() string     { return filepath.Join(o.StateDir, "peers.json") }
 func (o Options) stateFile() string     { return filepath.Join(o.StateDir, "state.json") }
+func (o Options) cidrsFile() string     { return filepath.Join(o.StateDir, "cidrs.json") }
 func (o Options) keyDir() string        { return filepath.Join(o.StateDir, "keys") }

@@ -64,7 +64,7 @@ func remove(o Options, log logr.Logger) error {
 		return fmt.Errorf("pods still use Causeway: delete them: %s", strings.Join(report.Warnings, "; "))
 	}
 	keys, _ := filepath.Glob(filepath.Join(o.keyDir(), "*.key"))
-	for _, file := range append(keys, o.peersFile(), o.stateFile()) {
+	for _, file := range append(keys, o.peersFile(), o.stateFile(), o.cidrsFile()) {
 		if failure := os.Remove(file); !errors.Is(failure, os.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}

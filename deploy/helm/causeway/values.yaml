@@ -1,6 +1,8 @@
-# Required: the cluster's pod CIDRs and service CIDRs, one of each for each family.
+# The cluster's pod CIDRs and service CIDRs. The agent finds those left empty, and checks those given.
 clusterCIDRs: []
 serviceCIDRs: []
+# The CIDRs from which a Peer's "mapped: auto" chooses. Default: the private ranges.
+autoRanges: []
 
 image:
   # No registry has this image. Build it with `make image`, then push it to yours
@@ -33,6 +35,8 @@ overlay:
 # Fixed outside addresses for namespaces. It needs the Secret that docs/egress.md describes.
 egress:
   enabled: false
+  # Grant egress its rights while it is off too, so that CAUSEWAY_EGRESS alone turns it on.
+  rights: false
   # TCP and UDP, between the nodes' own addresses: the agents watch each other.
   port: 9653
   # The 2 to 8 bits of the packet mark that name a holder, such as "0x1f". Default: chosen by the primary CNI.

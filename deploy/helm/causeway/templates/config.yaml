@@ -5,8 +5,13 @@ metadata:
   {{- include "causeway.namespacedMetadata" . | nindent 2 }}
 data:
   # Each flag of causeway-agent may stand here. Lists are separated by commas.
-  CAUSEWAY_CLUSTER_CIDR: {{ join "," $v.clusterCIDRs | required "clusterCIDRs is empty: give the cluster's pod CIDRs, as in --set 'clusterCIDRs={10.244.0.0/16}'" | quote }}
-  CAUSEWAY_SERVICE_CIDR: {{ join "," $v.serviceCIDRs | required "serviceCIDRs is empty: give the cluster's service CIDRs, as in --set 'serviceCIDRs={10.96.0.0/12}'" | quote }}
+  # The agent finds the CIDRs that are left empty.
+  CAUSEWAY_CLUSTER_CIDR: {{ join "," $v.clusterCIDRs | quote }}
+  CAUSEWAY_SERVICE_CIDR: {{ join "," $v.serviceCIDRs | quote }}
+  CAUSEWAY_AUTO_RANGE: {{ join "," $v.autoRanges | quote }}
+  {{- if not $v.renderNamespace }}
+  CAUSEWAY_HELM_RELEASE: {{ quote .Release.Name }}
+  {{- end }}
   CAUSEWAY_CHAIN: {{ $v.chain | quote }}
   {{- /* Values reused from a chart that had no such key come from an install that always took over. */}}
   CAUSEWAY_TAKEOVER: {{ or (not (hasKey $v "takeover")) $v.takeover | quote }}

@@ -26,7 +26,18 @@ rules:
   - apiGroups: [causeway.dev]
     resources: [nodereports]
     verbs: [get, list, watch, create, update]
-  {{- if .Values.egress.enabled }}
+  # These name the cluster's CIDRs. Some live in namespaces that may not exist, and so can have no Role.
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubeadm-config, kube-proxy, kube-flannel-cfg, canal-config, rke2-canal-config, cilium-config]
+    verbs: [get]
+  - apiGroups: [crd.projectcalico.org]
+    resources: [ippools]
+    verbs: [list]
+  {{- if or .Values.egress.enabled .Values.egress.rights }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
@@ -89,5 +100,29 @@ kind: RoleBinding
 metadata:
   {{- include "causeway.metadata" . | nindent 2 }}
   namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: causeway-agent}
+{{ include "causeway.subjects" . }}
+---
+# The flags of kube-proxy and kube-controller-manager name the cluster's CIDRs too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "causeway.metadata" . | nindent 2 }}
+  namespace: kube-system
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [kube-proxy]
+    verbs: [get]
+  # A static pod's name ends with its Node's, which the chart cannot know.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "causeway.metadata" . | nindent 2 }}
+  namespace: kube-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: causeway-agent}
 {{ include "causeway.subjects" . }}
