@@ -37,6 +37,13 @@ func (n *loneNode) reportsNo(code string) error {
 	return nil
 }
 
+func (n *loneNode) succeeds(script string) error {
+	if out, status := n.Try("sh", "-c", script); status != 0 {
+		return fmt.Errorf("%s: status %d: %s", script, status, out)
+	}
+	return nil
+}
+
 func TestAgentOnALoneNode(t *testing.T) {
 	f := cluster.NewFabric(lab.New(t))
 	s := &testCluster{t: t, Cluster: cluster.New(t, f.Machine("control", "192.0.2.10/24"), cluster.Config{})}
@@ -60,14 +67,13 @@ func findsChecksAndRemembersCIDRs(t *testing.T, n *loneNode) {
 	n.reports(`"serviceCIDRs":["10.96.0.0/16","10.97.0.0/24"]`)
 	await(t, func() error {
 		_, err := n.get("127.0.0.1:9650", "/metrics")
-		_, unsaved := n.Try("grep", "-q", "10.97.0.0/24", "/var/lib/causeway/agent/cidrs.json")
+		unsaved := n.succeeds("grep 10.97.0.0/24 /var/lib/causeway/agent/cidrs.json")
 		return errors.Join(err, unsaved, n.agent.Ready(), n.reportsNo("CIDRs"))
 	})
 
 	s.must(s.create("b", `{networks: [{remote: 10.50.0.0/16, mapped: 10.71.0.0/16}], vxlan: {vni: 7, endpoints: [{address: 203.0.113.11}]}}`))
 	routed := func() error {
-		_, err := n.Try("sh", "-c", "grep -q 10.71.0.0 /var/lib/causeway/agent/state.json && ip route get 10.71.0.1")
-		return err
+		return n.succeeds("grep -q 10.71.0.0 /var/lib/causeway/agent/state.json && ip route get 10.71.0.1 | grep cwp")
 	}
 	await(t, routed)
 	s.StopAPIServer()
