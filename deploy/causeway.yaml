@@ -1712,6 +1712,8 @@ spec:
           envFrom:
             - configMapRef: {name: causeway-agent}
           env:
+            # By this, "kubectl exec ... causeway" enters the node.
+            - {name: CAUSEWAY_HOST_ROOT, value: /host}
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: POD_NAMESPACE
