@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,14 +17,58 @@ import (
 	"github.com/causeway-cni/causeway/internal/file/regularfile"
 	"github.com/causeway-cni/causeway/internal/file/textfile"
 	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
-// syncKeys keeps on disk the WireGuard keys of the links that this node holds,
+// nodeKeyFile holds the WireGuard key that the agent has made.
+func (o Options) nodeKeyFile() string { return peering.KeyFile(o.keyDir(), "") }
+
+// keepNodeKey sees to it that the node's own key is on disk, where only root can read it. A file
+// that is lost or damaged while the agent runs gets the same key again, so that links stay up.
+func (l *peersLoop) keepNodeKey() error {
+	file := l.options.nodeKeyFile()
+	key, err := readKeyFile(file)
+	switch {
+	case err == nil:
+		l.nodeKey = &key
+		if info, err := os.Stat(file); err != nil || info.Mode().Perm() == 0o600 {
+			return err
+		}
+		return os.Chmod(file, 0o600)
+	case l.nodeKey != nil:
+		key = *l.nodeKey
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, errNoKey):
+		if key, err = wgtypes.GeneratePrivateKey(); err != nil {
+			return err
+		}
+	default: // the key that the peers know may still be there
+		return fmt.Errorf("read the node's WireGuard key: %w", err)
+	}
+	if err = os.MkdirAll(filepath.Dir(file), 0o700); err == nil {
+		err = atomicfile.Write(file, []byte(key.String()+"\n"), 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("save the node's WireGuard key: %w", err)
+	}
+	l.nodeKey = &key
+	l.log.Info("Saved the node's WireGuard key", "file", file, "publicKey", key.PublicKey().String())
+	return nil
+}
+
+// keyError returns why this node has no key from a Secret, or with no Secret none of its own.
+func (l *peersLoop) keyError(secret string) error {
+	if secret == "" {
+		return l.nodeKeyError
+	}
+	return l.keyErrors[secret]
+}
+
+// syncKeys keeps on disk the Secrets' WireGuard keys for the links that this node holds,
 // and no others. It reports whether any has changed.
 func (l *peersLoop) syncKeys(ctx context.Context) (changed bool) {
 	wanted, problems := map[string]bool{}, map[string]error{}
 	for _, e := range l.Entries {
-		if e.Spec.WireGuard == nil || !holdsLink(l.options.NodeName, e) {
+		if e.Spec.WireGuard == nil || e.Accepted.WireGuard.PrivateKeySecret == "" || !holdsLink(l.options.NodeName, e) {
 			continue
 		}
 		secret, file := e.Accepted.WireGuard.PrivateKeySecret, e.Spec.WireGuard.PrivateKeyFile
@@ -65,10 +110,23 @@ func (l *peersLoop) readKey(ctx context.Context, name string) ([]byte, error) {
 	return nil, fmt.Errorf("the Secret %s/%s has neither the entry %q nor %q: add one, with the output of `wg genkey`", l.options.Namespace, name, l.options.NodeName, api.DefaultKeyEntry)
 }
 
+var errNoKey = errors.New("not a WireGuard key")
+
+func readKeyFile(file string) (wgtypes.Key, error) {
+	data, err := regularfile.Read(file)
+	if err != nil {
+		return wgtypes.Key{}, err
+	}
+	key, err := wgtypes.ParseKey(strings.TrimSpace(string(data)))
+	if err != nil {
+		return key, errNoKey
+	}
+	return key, nil
+}
+
 // publicKey returns "" if file holds no key.
 func publicKey(file string) string {
-	data, _ := regularfile.Read(file)
-	key, err := wgtypes.ParseKey(strings.TrimSpace(string(data)))
+	key, err := readKeyFile(file)
 	if err != nil {
 		return ""
 	}

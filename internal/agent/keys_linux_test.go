@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"cmp"
+	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -22,5 +25,30 @@ func TestAFIFOInPlaceOfAKeyIsNoKey(t *testing.T) {
 		}
 	case <-time.After(10 * time.Second):
 		t.Fatal("the read is still blocked")
+	}
+}
+
+func TestTheNodeKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
+	options := Options{StateDir: t.TempDir()}
+	file, running := options.nodeKeyFile(), &peersLoop{options: options}
+	var first string
+	for _, step := range []struct {
+		name   string
+		change func() error
+	}{
+		{"the first start", func() error { return nil }},
+		{"a restart", func() error { running = &peersLoop{options: options}; return nil }},
+		{"a wrong mode", func() error { return os.Chmod(file, 0o644) }},
+		{"damage", func() error { return os.WriteFile(file, []byte("x"), 0o600) }},
+		{"the loss of its directory", func() error { return os.RemoveAll(options.keyDir()) }},
+	} {
+		if err := errors.Join(step.change(), running.keepNodeKey()); err != nil {
+			t.Fatalf("after %s: %v", step.name, err)
+		}
+		running.syncKeys(t.Context()) // which removes the keys that no Secret is behind
+		first = cmp.Or(first, publicKey(file))
+		if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 || first == "" || publicKey(file) != first {
+			t.Fatalf("after %s the key is %q, want %q; its file is %v, %v", step.name, publicKey(file), first, info, err)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/conflist/install"
@@ -72,8 +73,10 @@ type peersLoop struct {
 	changed bool           // they have not been given to the monitor and the kernel yet
 	links   []peering.Link // one for each entry
 
-	keyErrors map[string]error // by Secret
-	moved     bool             // traffic has been moved since the last pass
+	nodeKey      *wgtypes.Key // the one that the agent has made; nil until it is on disk
+	nodeKeyError error
+	keyErrors    map[string]error // by Secret
+	moved        bool             // traffic has been moved since the last pass
 }
 
 // loop moves traffic in a trigger's handler, which never waits for a backoff. The pass
@@ -205,6 +208,7 @@ func (l *peersLoop) move(context.Context) bool {
 }
 
 func (l *peersLoop) apply() error {
+	l.nodeKeyError = l.keepNodeKey()
 	if l.changed {
 		l.monitor.Set(l.links, l.Choices, l.Confirmed, l.readinessInterval(len(l.links)))
 		l.Choices = l.monitor.Choices()
@@ -224,6 +228,9 @@ func (l *peersLoop) apply() error {
 // publish adds this node's WireGuard keys to s, and gives it to the monitor and the other loops.
 func (l *peersLoop) publish(s *appliedState) {
 	s.entries, s.publicKeys = l.Entries, map[string]string{}
+	if l.nodeKey != nil {
+		s.nodePublicKey = l.nodeKey.PublicKey().String()
+	}
 	held := map[string]bool{}
 	for _, e := range l.Entries {
 		name := e.Spec.Name
@@ -231,7 +238,7 @@ func (l *peersLoop) publish(s *appliedState) {
 		if e.Spec.WireGuard == nil || !holdsLink(l.options.NodeName, e) {
 			continue
 		}
-		if err := l.keyErrors[e.Accepted.WireGuard.PrivateKeySecret]; err != nil {
+		if err := l.keyError(e.Accepted.WireGuard.PrivateKeySecret); err != nil {
 			s.faults[name] = err
 		}
 		s.publicKeys[name] = publicKey(e.Spec.WireGuard.PrivateKeyFile)

@@ -182,14 +182,21 @@ func (c Cluster) transitOverlap(mapped string) (transit netip.Prefix, found bool
 	return egress.Transit[i], true
 }
 
-// keyFile returns where a node keeps its WireGuard key from a Secret.
-func (c Cluster) keyFile(secret string) string { return path.Join(c.KeyDir, path.Base(secret)+".key") }
+// KeyFile returns where a node keeps its WireGuard key from a Secret, or with no Secret the
+// key that its agent has made. That one's name does not end in ".key": agents of every
+// version delete such a file unless a Secret is behind it.
+func KeyFile(dir, secret string) string {
+	if secret == "" {
+		return path.Join(dir, "node.private")
+	}
+	return path.Join(dir, path.Base(secret)+".key")
+}
 
 // entry validates one spec alone.
 func (c Cluster) entry(name string, spec api.PeerSpec) (*Entry, error) {
 	e := &Entry{Accepted: spec, Spec: convert(name, spec)}
 	if spec.WireGuard != nil {
-		e.Spec.WireGuard.PrivateKeyFile = c.keyFile(spec.WireGuard.PrivateKeySecret)
+		e.Spec.WireGuard.PrivateKeyFile = KeyFile(c.KeyDir, spec.WireGuard.PrivateKeySecret)
 	}
 	if spec.GatewaySelector != nil {
 		selector, err := metav1.LabelSelectorAsSelector(spec.GatewaySelector)
