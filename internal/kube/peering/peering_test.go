@@ -86,14 +86,14 @@ func TestNoPeerDisplacesAnother(t *testing.T) {
 
 func TestAutoIsChosenOnceAndClearOfEverything(t *testing.T) {
 	specs := []api.PeerSpec{spec(api.Auto, 1), spec(api.Auto, 2), spec("10.66.0.0/16", 3)}
-	specs[2].VXLAN.Endpoints[0].Address = "10.67.0.1"
+	specs[2].VXLAN.Endpoints[0].Address = "10.204.0.1"
 	h := history{Cluster: testCluster()}
 	if results, got := h.resolve(specs...); got != "none! none! 10.66.0.0/16" || !errors.Is(results[0].Err, ErrPending) {
 		t.Fatalf("a node that does not choose has %s", got)
 	}
-	// 10.64 has Services, 10.65 a node, 10.66 a peer and 10.67 an endpoint.
-	const want = "10.69.0.0/16 10.70.0.0/16 10.66.0.0/16"
-	h.Choose, h.Avoid = true, []netip.Prefix{netip.MustParsePrefix("10.68.9.0/24")}
+	// The first candidates are 10.223.0.0/16, which has a route, and 10.204.0.0/16, which has an endpoint.
+	const want = "100.111.0.0/16 100.92.0.0/16 10.66.0.0/16"
+	h.Choose, h.Avoid = true, []netip.Prefix{netip.MustParsePrefix("10.223.9.0/24")}
 	if _, got := h.resolve(specs...); got != want {
 		t.Fatalf("got %s, want %s", got, want)
 	}
@@ -148,7 +148,7 @@ func TestEgressTransitRangesAreRefusedWhileEgressIsOn(t *testing.T) {
 }
 
 func TestAutoKeepsClearOfEgressTransitRanges(t *testing.T) {
-	for remote, want := range map[string]string{"240.1.0.0/16": "10.66.0.0/16", "fdca:e9::/64": "fdca::/64"} {
+	for remote, want := range map[string]string{"240.1.0.0/16": "10.148.0.0/16", "fdca:e9::/64": "fdca:c049:8a97:f15e::/64"} {
 		h := history{Cluster: testCluster()}
 		h.Choose = true
 		if _, got := h.resolve(network(remote, api.Auto)); got != want {
