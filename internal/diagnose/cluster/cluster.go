@@ -31,6 +31,8 @@ type Cluster struct {
 	Namespace string
 	// Agents holds the state of each node's agent pod. It is nil if pods could not be read.
 	Agents map[string]Agent
+	// Lease is nil if it could not be read.
+	Lease *Lease
 	// Keys holds the public keys of the Secrets in Namespace, by Secret and then
 	// by entry; an entry that is no key has "". It is nil if they were not read.
 	Keys map[string]map[string]string
@@ -41,16 +43,25 @@ type Cluster struct {
 	Unread []error
 }
 
+// PickedAnnotation marks a Node whose gateway label causeway peer connect has set, and peer disconnect may remove.
+const PickedAnnotation = "causeway.dev/picked-as-gateway"
+
 // Node is what matters here of a Kubernetes Node.
 type Node struct {
-	Name, ProviderID         string
+	Name, UID, ProviderID    string
 	Labels                   map[string]string
 	InternalIPs, ExternalIPs []netip.Addr
 	PodCIDRs                 []netip.Prefix
 	// Down is set if the node's Ready condition is Unknown: its kubelet is silent.
 	Down bool
-	// Ready is set if that condition is True, and Cordoned if the node is unschedulable.
-	Ready, Cordoned bool
+	// Ready is set if that condition is True, and NotReady if it is False.
+	Ready, NotReady bool
+	// Cordoned is set if the node is unschedulable, and Tainted if a taint keeps ordinary pods off it.
+	Cordoned, Tainted bool
+	// PickedAsGateway is set if the node has the PickedAnnotation.
+	PickedAsGateway bool
+	// WireGuardOverlay is set if flannel or Calico runs WireGuard on the node.
+	WireGuardOverlay bool
 	// Uninitialized is set while the node waits for a cloud controller.
 	Uninitialized bool
 	// Calico is set if Calico runs on the node, and CalicoVXLAN if it has a VXLAN device there.
@@ -121,6 +132,12 @@ func (c *Cluster) publicKey(secret string, n *Node) string {
 	}
 	return c.Keys[secret][api.DefaultKeyEntry]
 }
+
+// Holders returns the nodes that hold a link with the given gateway selector.
+func (c *Cluster) Holders(gateways *metav1.LabelSelector) []*Node { return c.holders(gateways) }
+
+// PublicKey returns a node's key for a link with the given privateKeySecret, or "".
+func (c *Cluster) PublicKey(secret string, n *Node) string { return c.publicKey(secret, n) }
 
 // inForce returns the spec that the agents use, which during a refused edit is an earlier one.
 func inForce(p api.Peer) api.PeerSpec {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
@@ -24,7 +25,9 @@ type Offer struct {
 	Name string
 	// Gateways selects our nodes that hold the link, and TheirGateways its own. Nil means every node.
 	Gateways, TheirGateways *metav1.LabelSelector
-	// Secret, if set, makes the link WireGuard. It holds our keys, and one of the same name holds theirs.
+	// Encrypt makes the link WireGuard, with the keys that the agents have made.
+	Encrypt bool
+	// Secret, if set, makes it WireGuard too. It holds our keys, and one of the same name holds theirs.
 	Secret    string
 	VNI, Port int32
 	// Internal says that it reaches our nodes' InternalIPs.
@@ -61,7 +64,7 @@ func Export(c *Cluster, o Offer) (p api.Peer, warnings []string, err error) {
 			}
 		}
 	}
-	if o.Secret == "" {
+	if o.Secret == "" && !o.Encrypt {
 		port, notes := c.vxlanPort(o)
 		p.Spec.VXLAN, warnings = &api.VXLAN{VNI: o.VNI, Port: port, Endpoints: endpoints}, append(warnings, notes...)
 	} else if p.Spec.WireGuard, err = c.wireGuard(holders, endpoints, o); err != nil {
@@ -186,24 +189,48 @@ func (c *Cluster) subnets(n *Node) (subnets []api.CIDR, err error) {
 }
 
 func (c *Cluster) wireGuard(holders []*Node, endpoints []api.Endpoint, o Offer) (*api.WireGuard, error) {
-	if c.Keys == nil {
-		return nil, fmt.Errorf("could not %w", errors.Join(c.Unread...))
-	}
-	if findings := c.checkSecret(o.Secret, holders); len(findings) > 0 {
-		return nil, fmt.Errorf("%s: %s", findings[0].Message, findings[0].Fix)
+	if err := c.haveKeys(holders, o.Secret); err != nil {
+		return nil, err
 	}
 	port := api.Port(cmp.Or(o.Port, peer.DefaultWireGuardPort))
 	w := &api.WireGuard{PrivateKeySecret: o.Secret, ListenPort: port}
 	owners := map[string]string{}
 	for i, n := range holders {
 		key := c.publicKey(o.Secret, n)
-		if other, shared := owners[key]; shared {
+		if other, shared := owners[key]; shared && o.Secret == "" {
+			return nil, fmt.Errorf("%s and %s have the same key, as if one's disk were a copy of the other's: on %[2]s, delete %s from the agent's state directory and restart the agent",
+				other, n.Name, peering.KeyFile("keys", ""))
+		} else if shared {
 			return nil, fmt.Errorf("%s and %s take the same key from the Secret %s: give each an entry with its name and the output of wg genkey", other, n.Name, o.Secret)
 		}
 		owners[key] = n.Name
 		w.Endpoints = append(w.Endpoints, api.WireGuardEndpoint{PublicKey: key, Endpoint: endpoints[i], Port: port})
 	}
 	return w, nil
+}
+
+// haveKeys returns an error unless each node has a key in the Secret, or with no Secret one of its own.
+func (c *Cluster) haveKeys(nodes []*Node, secret string) error {
+	if secret == "" {
+		return c.OwnKeys(nodes)
+	}
+	if c.Keys == nil {
+		return fmt.Errorf("could not %w", errors.Join(c.Unread...))
+	}
+	if findings := c.checkSecret(secret, nodes); len(findings) > 0 {
+		return fmt.Errorf("%s: %s", findings[0].Message, findings[0].Fix)
+	}
+	return nil
+}
+
+// OwnKeys returns an error if the agent of one of the nodes has reported, but no key of its own.
+func (c *Cluster) OwnKeys(nodes []*Node) error {
+	keyless := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.Report == nil || n.Report.PublicKey != "" })
+	if len(keyless) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the agents of %s report no WireGuard key, so they or the CRDs are older than this command: apply the chart's CRDs, "+
+		"which helm upgrade leaves as they are, and upgrade the agents. Until then, use causeway peer export without --encrypt", list(names(keyless)))
 }
 
 // cautions lists what may keep a valid export from working.
@@ -253,3 +280,6 @@ func validate(p api.Peer) error {
 	}
 	return nil
 }
+
+// Endpoints gives the endpoints of either tunnel one form, with their ports filled in.
+func Endpoints(spec api.PeerSpec) []api.WireGuardEndpoint { return endpointsOf(spec) }

@@ -13,8 +13,8 @@ import (
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
-// portBesideCalico is the port of a new VXLAN link where Calico has the default one.
-const portBesideCalico = 14789
+// PortBesideCalico is the port of a new VXLAN link where Calico has the default one.
+const PortBesideCalico = 14789
 
 // Primary is what the API tells of the CNI that the agents follow.
 type Primary struct {
@@ -49,12 +49,19 @@ func (c *Cluster) podBlocks(n *Node) ([]netip.Prefix, error) {
 	return n.PodCIDRs, nil
 }
 
+// CalicoPort returns the UDP port that Calico's VXLAN drops from other clusters, or 0.
+func (c *Cluster) CalicoPort() api.Port {
+	if !c.isChained() || !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.CalicoVXLAN }) {
+		return 0
+	}
+	return cmp.Or(c.Primary.CalicoPort, peer.DefaultVXLANPort)
+}
+
 // vxlanPort chooses the link's port, or 0 for the default. The two sides must have the same,
 // so it follows a Peer of the link that is already here, unless Calico drops that port.
 func (c *Cluster) vxlanPort(o Offer) (port api.Port, notes []string) {
-	runsCalico := c.isChained() && slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.CalicoVXLAN })
-	calicoPort := cmp.Or(c.Primary.CalicoPort, peer.DefaultVXLANPort)
-	dropped := func(port api.Port) bool { return runsCalico && cmp.Or(port, peer.DefaultVXLANPort) == calicoPort }
+	calicoPort := c.CalicoPort()
+	dropped := func(port api.Port) bool { return cmp.Or(port, peer.DefaultVXLANPort) == calicoPort }
 	reason := fmt.Sprintf("Calico drops UDP port %d from hosts that are not in its externalNodesList", calicoPort)
 	if o.Port != 0 {
 		if dropped(api.Port(o.Port)) {
@@ -75,6 +82,6 @@ func (c *Cluster) vxlanPort(o Offer) (port api.Port, notes []string) {
 	if !dropped(0) {
 		return 0, nil
 	}
-	return portBesideCalico, []string{fmt.Sprintf("%s, so the link takes port %d. The other side must too: export there after you have applied this, or with --port %[2]d",
-		reason, portBesideCalico)}
+	return PortBesideCalico, []string{fmt.Sprintf("%s, so the link takes port %d. The other side must too: export there after you have applied this, or with --port %[2]d",
+		reason, PortBesideCalico)}
 }

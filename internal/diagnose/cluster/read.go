@@ -63,6 +63,7 @@ func read(k client, s Source) (*Cluster, error) {
 		c.Unread = append(c.Unread, fmt.Errorf("list the EgressPools: %w", err))
 	}
 	c.readAgents(k, s.Namespace)
+	c.readLease(k)
 	if s.Keys || slices.ContainsFunc(c.Peers, usesSecret) {
 		c.readKeys(k)
 	}
@@ -81,16 +82,18 @@ func usesSecret(p api.Peer) bool {
 
 type condition struct{ Type, Status string }
 
+type taint struct{ Key, Effect string }
+
 type nodeObject struct {
 	Metadata struct {
-		Name                string
+		Name, UID           string
 		Labels, Annotations map[string]string
 	}
 	Spec struct {
 		PodCIDRs      []string
 		ProviderID    string
 		Unschedulable bool
-		Taints        []struct{ Key string }
+		Taints        []taint
 	}
 	Status struct {
 		Addresses  []struct{ Type, Address string }
@@ -100,15 +103,20 @@ type nodeObject struct {
 
 func (o nodeObject) node() *Node {
 	n := &Node{
-		Name: o.Metadata.Name, Labels: o.Metadata.Labels, ProviderID: o.Spec.ProviderID,
+		Name: o.Metadata.Name, UID: o.Metadata.UID, Labels: o.Metadata.Labels, ProviderID: o.Spec.ProviderID,
 		Down:          slices.Contains(o.Status.Conditions, condition{"Ready", "Unknown"}),
 		Ready:         slices.Contains(o.Status.Conditions, condition{"Ready", "True"}),
+		NotReady:      slices.Contains(o.Status.Conditions, condition{"Ready", "False"}),
 		Cordoned:      o.Spec.Unschedulable,
-		Uninitialized: slices.Contains(o.Spec.Taints, struct{ Key string }{"node.cloudprovider.kubernetes.io/uninitialized"}),
+		Uninitialized: slices.ContainsFunc(o.Spec.Taints, func(t taint) bool { return t.Key == "node.cloudprovider.kubernetes.io/uninitialized" }),
+		Tainted:       slices.ContainsFunc(o.Spec.Taints, func(t taint) bool { return t.Effect != "PreferNoSchedule" }),
 	}
 	annotations := o.Metadata.Annotations
 	n.CalicoVXLAN = annotations["projectcalico.org/IPv4VXLANTunnelAddr"]+annotations["projectcalico.org/IPv6VXLANTunnelAddr"] != ""
 	n.Calico = n.CalicoVXLAN || annotations["projectcalico.org/IPv4Address"]+annotations["projectcalico.org/IPv6Address"] != ""
+	n.WireGuardOverlay = annotations["flannel.alpha.coreos.com/backend-type"] == "wireguard" ||
+		annotations["projectcalico.org/WireguardPublicKey"]+annotations["projectcalico.org/WireguardPublicKeyV6"] != ""
+	n.PickedAsGateway = annotations[PickedAnnotation] != ""
 	n.K3sArgs = annotations["k3s.io/node-args"]
 	for _, text := range o.Spec.PodCIDRs {
 		if cidr, err := netip.ParsePrefix(text); err == nil {
