@@ -16,12 +16,20 @@ export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 export PATH := $(PATH):/usr/local/go/bin
 
 .PHONY: test-kernel
-.PHONY: build test-tools release-programs lint test demo bench soak
+.PHONY: build build-macos test-tools release-programs lint test demo bench soak
+
+# The names under which kubectl runs the command, and asks it for completions.
+KUBECTL_NAMES := kubectl-causeway kubectl_complete-causeway
+link-for-kubectl = $(foreach name,$(KUBECTL_NAMES),ln -sfn causeway$(2) $(1)/$(name)$(2) &&) true
 
 # The tools of go.mod are the reference plugins that install gives a bare node.
 build:
 	$(BUILD) -o bin/ ./plugins/... ./cmd/... tool
+	$(call link-for-kubectl,bin)
 	GOOS=windows GOARCH=amd64 $(BUILD) -o bin/windows/ ./windows/causeway-hns ./plugins/causeway-ipam ./cmd/causeway
+
+build-macos:
+	for arch in amd64 arm64; do GOOS=darwin GOARCH=$$arch $(BUILD) -o bin/darwin-$$arch/ ./cmd/causeway || exit; done
 
 # The reference plugins, cnitool, and the other tools of e2e/go.mod.
 test-tools:
@@ -36,6 +44,7 @@ release-programs:
 lint: $(LINT) $(APIDIFF)
 	TOOLS=$(TOOLS) scripts/check-api $(APIDIFF)
 	go vet ./... && GOOS=windows go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet ./cmd/causeway
 	cd e2e && go vet ./... && GOOS=windows go vet ./...
 	$(LINT) run
 	cd e2e && $(LINT) run
@@ -126,7 +135,7 @@ check-manifest:
 	@diff -u deploy/causeway.yaml bin/causeway.yaml || { echo "deploy/causeway.yaml is behind the chart: run make manifest"; exit 1; }
 
 # make test-kube KUBE_TESTS='./kube -v -run TestTwoClusters/repair' runs a part.
-test-kube: check-manifest build test-tools image
+test-kube: check-manifest build test-tools release-programs image
 	scripts/install-packages conntrack iproute2 iptables iputils-ping nftables wireguard-go
 	scripts/build-containerd debian
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
@@ -175,7 +184,7 @@ test-host-programs: build test-tools
 	cd e2e/hostprograms/multus && $(BUILD) -o ../../../bin/test/ tool
 	cd e2e && CAUSEWAY_HOST_PROGRAMS=$(TOOLS)/host-programs $(GOTEST) -tags hostprograms ./hostprograms
 
-PLATFORMS ?= linux-amd64 linux-arm64 windows-amd64
+PLATFORMS ?= linux-amd64 linux-arm64 windows-amd64 darwin-amd64 darwin-arm64
 PREFIX    ?= /usr/local
 # Neither the builder's Go settings nor the state of .git reach a release.
 RELEASE   := GOFLAGS='-trimpath -buildvcs=false' GOAMD64=v1 GOARM64=v8.0
@@ -188,14 +197,22 @@ INSTALLED := $(DESTDIR)$(PREFIX)
 stage-linux-%:
 	rm -rf bin/stage/linux-$*
 	$(RELEASE) GOOS=linux GOARCH=$* $(BUILD) -o bin/stage/linux-$*/ ./plugins/... ./cmd/causeway tool
+	$(call link-for-kubectl,bin/stage/linux-$*)
 	install -m 644 "$$(go list -m -f '{{.Dir}}' $(REFERENCE))/LICENSE" bin/stage/linux-$*/LICENSE.cni-plugins
 	$(if $(wildcard LICENSE),install -m 644 LICENSE bin/stage/linux-$*/LICENSE.causeway)
 
 stage-windows-%:
 	rm -rf bin/stage/windows-$*
 	$(RELEASE) GOOS=windows GOARCH=$* $(BUILD) -o bin/stage/windows-$*/ ./windows/causeway-hns ./plugins/causeway-ipam ./cmd/causeway
+	$(call link-for-kubectl,bin/stage/windows-$*,.exe)
 	install -m 644 windows/Install-Causeway.ps1 bin/stage/windows-$*/
 	$(if $(wildcard LICENSE),install -m 644 LICENSE bin/stage/windows-$*/LICENSE.causeway)
+
+stage-darwin-%:
+	rm -rf bin/stage/darwin-$*
+	$(RELEASE) GOOS=darwin GOARCH=$* $(BUILD) -o bin/stage/darwin-$*/ ./cmd/causeway
+	$(call link-for-kubectl,bin/stage/darwin-$*)
+	$(if $(wildcard LICENSE),install -m 644 LICENSE bin/stage/darwin-$*/LICENSE.causeway)
 
 archive = causeway-$(VERSION)-$(1).$(if $(filter windows-%,$(1)),zip,tar.gz)
 DIST   ?= dist
@@ -211,6 +228,7 @@ install: stage-$(NATIVE)
 	install -D -m 644 -t '$(INSTALLED)/share/licenses/causeway' bin/stage/$(NATIVE)/LICENSE.*
 	install -D -m 644 -t '$(INSTALLED)/share/causeway' deploy/peers.schema.json
 	umask 022 && mkdir -p '$(INSTALLED)/bin' && ln -sfn ../libexec/causeway/causeway '$(INSTALLED)/bin/causeway'
+	$(call link-for-kubectl,'$(INSTALLED)/bin')
 	for pair in bash:bash-completion/completions/causeway zsh:zsh/site-functions/_causeway fish:fish/vendor_completions.d/causeway.fish; do \
 		bin/stage/$(NATIVE)/causeway completion $${pair%:*} >bin/stage/completion && \
 		install -D -m 644 bin/stage/completion '$(INSTALLED)/share/'$${pair#*:} || exit; \

@@ -1,6 +1,6 @@
 // Command archive packs the files of a directory as a .tar.gz or a .zip. The
 // result depends only on their names, their content and whether they are
-// programs. `make dist` fills the directory and runs it.
+// programs or links. `make dist` fills the directory and runs it.
 package main
 
 import (
@@ -25,6 +25,7 @@ type file struct {
 	name string
 	mode fs.FileMode
 	data []byte
+	link string // the target of a symbolic link, whose mode and data are the target's
 }
 
 func main() {
@@ -66,7 +67,8 @@ func readFiles(dir string) ([]file, error) {
 	}
 	var files []file
 	for _, entry := range entries {
-		info, err := entry.Info()
+		path := filepath.Join(dir, entry.Name())
+		info, err := os.Stat(path)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +76,12 @@ func readFiles(dir string) ([]file, error) {
 		if info.Mode()&0o100 != 0 {
 			f.mode = 0o755
 		}
-		if f.data, err = os.ReadFile(filepath.Join(dir, f.name)); err != nil {
+		if entry.Type() == fs.ModeSymlink {
+			if f.link, err = os.Readlink(path); err != nil {
+				return nil, err
+			}
+		}
+		if f.data, err = os.ReadFile(path); err != nil {
 			return nil, err
 		}
 		files = append(files, f)
@@ -88,7 +95,12 @@ func writeTarGz(w io.Writer, files []file) error {
 	compressed := gzip.NewWriter(w)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: epoch}); err != nil {
+		header := &tar.Header{Name: f.name, Mode: int64(f.mode), ModTime: epoch}
+		if f.link != "" {
+			header.Typeflag, header.Linkname, f.data = tar.TypeSymlink, f.link, nil
+		}
+		header.Size = int64(len(f.data))
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if _, err := archive.Write(f.data); err != nil {
@@ -98,6 +110,7 @@ func writeTarGz(w io.Writer, files []file) error {
 	return errors.Join(archive.Close(), compressed.Close())
 }
 
+// writeZip stores a link as a copy, since Windows lets few users make links.
 func writeZip(w io.Writer, files []file) error {
 	archive := zip.NewWriter(w)
 	for _, f := range files {
