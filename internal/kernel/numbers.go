@@ -35,6 +35,8 @@ const (
 	// RemapFurtherTables is added to those two numbers for the tables that lead through
 	// its detour and its transit tunnel.
 	RemapFurtherTables = 20_000_000
+	// RemapPodTables is added to the first of them for the table of a standby gateway's own pods.
+	RemapPodTables = 40_000_000
 	// Each causeway-veth network takes one metric from this range, for the
 	// unreachable routes behind its pods' subnets.
 	VethFirst = 10_000_000

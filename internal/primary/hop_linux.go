@@ -64,6 +64,26 @@ func (f *Finder) Carries(link netlink.Link, cidr netip.Prefix) bool {
 	return slices.ContainsFunc(f.routes, func(r rtnl.Route) bool { return r.Index == link.Attrs().Index && r.Dst.Overlaps(cidr) })
 }
 
+// Devices returns the names of the links that lead to pods of other nodes, sorted.
+func (f *Finder) Devices() (names []string, err error) {
+	seen := map[int]bool{}
+	for _, r := range f.routes {
+		if seen[r.Index] {
+			continue
+		}
+		seen[r.Index] = true
+		link, err := f.conn.LinkAt(r.Index)
+		if err != nil {
+			return nil, err
+		}
+		if link != nil {
+			names = append(names, link.Attrs().Name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
 // IsUplink reports whether a default route leaves by the link.
 func (f *Finder) IsUplink(link netlink.Link) bool {
 	return slices.Contains(f.uplinks, link.Attrs().Index)

@@ -49,6 +49,7 @@ func Compile(settings Settings, facts Facts) *State {
 			l.Networks = append(l.Networks, c.newNetwork(l, i, addrsIn[n.Mapped]))
 		}
 	}
+	c.HandedOn = c.handedOn()
 	if facts.Cilium.HostRouting { // with no peer too, since Cilium compiles its datapath anew when a device comes or goes
 		c.Detour = c.newDetour()
 	}

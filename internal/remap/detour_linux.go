@@ -125,9 +125,17 @@ func (s *State) detourRoutes() (routes []rtnl.Route) {
 // detourLookups take the place of the one rule that looks up the mapped routes. Cilium's
 // lookups name no protocol, whereas the IP stack's do, so only Cilium's get as far as the
 // last rule. A forwarded packet of a rarer protocol does too, and passes the stack twice.
-func (s *State) detourLookups(lookup rtnl.Rule) (rules []rtnl.Rule) {
+func (s *State) detourLookups(lookup rtnl.Rule) []rtnl.Rule {
 	last := lookup
 	last.Table, lookup.Priority = s.detourTable(), max(lookup.Priority-1, 0)
+	return append(s.stackLookups(lookup), last)
+}
+
+// stackLookups returns the rules that apply lookup to the IP stack's packets, and not to Cilium's.
+func (s *State) stackLookups(lookup rtnl.Rule) (rules []rtnl.Rule) {
+	if s.Detour == nil {
+		return []rtnl.Rule{lookup}
+	}
 	icmp := map[bool]uint8{false: unix.IPPROTO_ICMP, true: unix.IPPROTO_ICMPV6}[lookup.From.Addr().Is6()]
 	for _, protocol := range []uint8{unix.IPPROTO_TCP, unix.IPPROTO_UDP, icmp} {
 		rule := lookup
@@ -139,7 +147,7 @@ func (s *State) detourLookups(lookup rtnl.Rule) (rules []rtnl.Rule) {
 		rule.InDevice = device
 		rules = append(rules, rule)
 	}
-	return append(rules, last)
+	return rules
 }
 
 // standInRules put the stand-ins in, and take them out of the replies, which Cilium must see.

@@ -34,6 +34,7 @@ type Facts struct {
 	OtherEncryption string             // names what encrypts between nodes in a way that cannot carry a peer's traffic
 	OverlayIsDown   bool               // the nodes talk over a WireGuard device, and it is missing
 	RPFilterOnAll   bool               // conf/all/rp_filter is set, which no device's own setting can undo
+	NodeDevices     []string           // those that lead to other nodes' pods
 
 	Hops         map[GatewayFamily]primary.Hop // absent for a gateway that is out of reach
 	Tunnels      map[string]TunnelFacts        // by peer
@@ -109,6 +110,8 @@ func ReadFacts(conn *rtnl.Conn, s Settings) (Facts, error) {
 		r.readEncryption()
 		setting, err := conn.NodeSetting("all", rtnl.RPFilter)
 		r.RPFilterOnAll = setting != 0
+		r.note(err)
+		r.NodeDevices, err = r.routes().Devices()
 		r.note(err)
 	}
 	mapped := s.byMapped()

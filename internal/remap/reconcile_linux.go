@@ -118,7 +118,7 @@ func (p *pass) closeRoutes() error {
 	return p.conn.PruneRoutes(p.rec, keep, slices.DeleteFunc(slices.Clone(p.have), func(r rtnl.Route) bool {
 		n, mapped := now.Find(r.Dst.Addr())
 		old, known := before.Find(r.Dst.Addr())
-		viaSharedDevice := r.Table >= p.detourTable() || isStandIn(r.Dst.Addr())
+		viaSharedDevice := r.Table == p.detourTable() || r.Table == p.fromPeerTable() || isStandIn(r.Dst.Addr())
 		return r.Unreachable || viaSharedDevice || mapped && !n.Closed && r.Dst.Bits() >= n.Mapped.Bits() && (!known || old == n.Network.Network)
 	}))
 }
@@ -271,23 +271,24 @@ func (p *pass) syncAccepts() error {
 	return forward.Apply(owner, rules)
 }
 
-// openRoutes adds the routes to the peers and then the rules that lead to them, and
-// removes the routes and rules that are left over.
+// openRoutes adds the routes to the peers and the rules that lead to them, and removes the
+// routes and rules that are left over.
+//
+// A gateway that changes its role must forward all the while. So one that goes on standby has
+// a way for other nodes' packets before its own take another, and one that becomes active
+// keeps that way until its own have left the other.
 func (p *pass) openRoutes() error {
 	if p.changed() { // routes come and go with a device
 		if err := p.readRoutes(); err != nil {
 			return err
 		}
 	}
-	routes := slices.Concat(p.want.unreachable, p.want.shared, p.ensureRoutes(p.want.toPeers))
-	if err := p.conn.EnsureRoutes(p.rec, p.want.shared, p.have); err != nil {
+	routes := slices.Concat(p.want.unreachable, p.want.shared, p.want.behindHanded, p.ensureRoutes(p.want.handed))
+	if err := p.conn.EnsureRoutes(p.rec, slices.Concat(p.want.behindHanded, p.want.shared), p.have); err != nil {
 		return err
 	}
-	for _, r := range p.want.own {
-		routes = append(routes, r.Route)
-	}
 	rules := p.rules()
-	tables := []int{p.standbyTable(), p.mappedTable(), p.detourTable(), p.fromPeerTable()}
+	tables := []int{p.standbyTable(), p.mappedTable(), p.detourTable(), p.fromPeerTable(), p.podTable()}
 	haveRules, err := p.conn.Rules(slices.Min(tables), slices.Max(tables))
 	haveRules = slices.DeleteFunc(haveRules, func(r rtnl.Rule) bool { return !slices.Contains(tables, r.Table) })
 	if err == nil {
@@ -296,7 +297,19 @@ func (p *pass) openRoutes() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(p.conn.PruneRules(p.rec, rules, haveRules), p.conn.PruneRoutes(p.rec, routes, p.have))
+	routes = append(routes, p.ensureRoutes(p.want.toPeers)...)
+	for _, r := range p.want.own {
+		routes = append(routes, r.Route)
+	}
+	var ofStandby, others []rtnl.Route
+	for _, r := range p.have {
+		if r.Table == p.podTable() || r.Table == p.standbyTable() && r.Unreachable {
+			ofStandby = append(ofStandby, r)
+		} else {
+			others = append(others, r)
+		}
+	}
+	return errors.Join(p.conn.PruneRoutes(p.rec, routes, ofStandby), p.conn.PruneRules(p.rec, rules, haveRules), p.conn.PruneRoutes(p.rec, routes, others))
 }
 
 func (p *pass) forgetStaleFlows() error {

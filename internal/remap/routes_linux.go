@@ -18,14 +18,6 @@ import (
 // mappedTable holds the routes to the peers.
 func (s *State) mappedTable() int { return networkID(s.Network) + 1 }
 
-// standbyTable holds a standby gateway's routes into its own link.
-//
-// That gateway sends its own pods' packets through the active one, from which their replies
-// come, as strict rp_filter demands. What other nodes hand to it still leaves by its own
-// link, so packets cannot loop while the nodes disagree on which gateway is active. What
-// that link cannot carry is refused, since the gateways before it may have no link either.
-func (s *State) standbyTable() int { return networkID(s.Network) }
-
 // plannedRoute is a route and the network that it serves.
 type plannedRoute struct {
 	rtnl.Route
@@ -37,10 +29,12 @@ type plannedRoute struct {
 type routes struct {
 	// unreachable keeps mapped traffic off other routes when ours are gone: in our table
 	// for a link that has vanished, and in the main table for a routing rule that has.
-	unreachable []rtnl.Route
-	own         []plannedRoute // keep the node's own subnets inside mapped CIDRs
-	toPeers     []plannedRoute
-	shared      []rtnl.Route // through the detour and the transit tunnel
+	unreachable  []rtnl.Route
+	own          []plannedRoute // keep the node's own subnets inside mapped CIDRs
+	handed       []plannedRoute // those of the standby table
+	behindHanded []rtnl.Route   // its unreachable routes
+	toPeers      []plannedRoute
+	shared       []rtnl.Route // through the detour and the transit tunnel
 }
 
 func (s *State) routes() routes {
@@ -53,32 +47,42 @@ func (s *State) routes() routes {
 			}
 		}
 		for _, n := range l.Networks {
-			path, tables := l.path(n.isIPv6()), []int{0, s.mappedTable()}
-			if path.Standby {
-				tables = append(tables, s.standbyTable())
+			unreachableIn := func(table int) rtnl.Route {
+				return rtnl.Route{Table: table, Dst: n.Mapped, Metric: metric + 1, Unreachable: true}
 			}
-			for _, table := range tables {
-				all.unreachable = append(all.unreachable, rtnl.Route{Table: table, Dst: n.Mapped, Metric: metric + 1, Unreachable: true})
+			all.unreachable = append(all.unreachable, unreachableIn(0), unreachableIn(s.mappedTable()))
+			if l.path(n.isIPv6()).Standby {
+				all.behindHanded = append(all.behindHanded, unreachableIn(s.standbyTable()))
 			}
 			for _, r := range s.ownRoutes(n) {
 				add(&all.own, n, r)
-			}
-			if hop := path.Through; hop.Via.IsValid() && !n.Closed {
-				add(&all.toPeers, n, rtnl.Route{Table: s.mappedTable(), Dst: n.Mapped, Dev: hop.Dev, Via: hop.Via, MTU: min(l.mtuFor(n.isIPv6()), hop.MTU)})
 			}
 		}
 		l.eachDirectRoute(func(n Network, r rtnl.Route, probe bool) {
 			standby := l.path(n.isIPv6()).Standby
 			if standby {
 				r.Table = s.standbyTable()
-				add(&all.toPeers, n, r)
+				add(&all.handed, n, r)
 			}
-			if !standby || probe {
+			if !standby || probe || l.keyedBySource(n.isIPv6()) {
 				r.Table = s.mappedTable()
 				add(&all.toPeers, n, r)
 			}
 		})
+		for _, n := range l.Networks {
+			hop := l.path(n.isIPv6()).Through
+			if !hop.Via.IsValid() || n.Closed {
+				continue
+			}
+			r := rtnl.Route{Table: s.mappedTable(), Dst: n.Mapped, Dev: hop.Dev, Via: hop.Via, MTU: min(l.mtuFor(n.isIPv6()), hop.MTU)}
+			add(&all.toPeers, n, r) // unless the link has taken its place above
+			if l.partsPodsFromNode(n.isIPv6()) {
+				r.Table = s.podTable()
+				add(&all.toPeers, n, r)
+			}
+		}
 	}
+	all.handed = append(firstAddressRoutes(all.handed), all.handed...)
 	all.toPeers = append(firstAddressRoutes(all.toPeers), all.toPeers...)
 	if s.Detour != nil {
 		all.shared = s.detourRoutes()
@@ -168,10 +172,7 @@ const maxSourceRules = 32
 // rules returns the routing rules, in the order in which they are to be added.
 func (s *State) rules() []rtnl.Rule {
 	var rules []rtnl.Rule
-	first := rtnl.Rule{Priority: max(s.RulePriority-1, 0), Table: s.standbyTable()}
-	if s.Detour != nil { // whose lookups take two priorities
-		first.Priority = max(s.RulePriority-2, 0)
-	}
+	first := rtnl.Rule{Priority: s.firstPriority(), Table: s.standbyTable()}
 	// A VPN that makes its device anew takes our filters with the old one. These rules name
 	// the device, so they stay, and keep the peer from being forwarded under its own
 	// addresses or under those of our pods, even if the ruleset is flushed too.
@@ -192,15 +193,8 @@ func (s *State) rules() []rtnl.Rule {
 		if l.Kind == peer.Route && l.Device != "" && !l.Foreign.Cluster {
 			blackhole(l.Device, s.Local)
 		}
-		for _, cidr := range s.Local {
-			if path := l.path(cidr.Addr().Is6()); path.Standby {
-				rule := first
-				rule.From, rule.InDevice = cidr, path.Through.Dev
-				rules = append(rules, rule)
-			}
-		}
 	}
-	rules = append(rules, s.fromPeerRules(max(s.RulePriority-1, 0))...)
+	rules = slices.Concat(rules, s.standbyRules(), s.fromPeerRules(max(s.RulePriority-1, 0)))
 	for _, v6 := range families {
 		switch lookup := (rtnl.Rule{Priority: s.RulePriority, From: everywhere(v6), Table: s.mappedTable()}); {
 		case !s.carries(v6):
@@ -211,6 +205,18 @@ func (s *State) rules() []rtnl.Rule {
 		}
 	}
 	return rules
+}
+
+// firstPriority is that of the rules which come before all our others.
+func (s *State) firstPriority() int {
+	priority := s.RulePriority - 1
+	if s.Detour != nil { // whose lookups take two priorities
+		priority--
+	}
+	if s.hasPodRules(false) || s.hasPodRules(true) {
+		priority--
+	}
+	return max(priority, 0)
 }
 
 // fromPeerTable has the routes that only what has come by a link takes: to Services through

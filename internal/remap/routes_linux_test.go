@@ -15,8 +15,8 @@ const mainTable = 0
 
 func allRoutes(s *State) []rtnl.Route {
 	planned := s.routes()
-	all := slices.Clone(planned.unreachable)
-	for _, r := range slices.Concat(planned.own, planned.toPeers) {
+	all := slices.Concat(planned.unreachable, planned.behindHanded)
+	for _, r := range slices.Concat(planned.own, planned.handed, planned.toPeers) {
 		all = append(all, r.Route)
 	}
 	return all

@@ -19,6 +19,8 @@ type State struct {
 	Sources      []netip.Addr // the node's own addresses in localCIDRs, IPv4 first
 	RulePriority int          // of the routing rule that looks up the mapped routes
 	Links        []*Link      // one for each peer, also for one that cannot be reached
+	// HandedOn are the devices on which other nodes can hand packets to a standby gateway.
+	HandedOn []string `json:",omitempty"`
 
 	// These are for the sake of the primary CNI and the Service proxy.
 	Borrowed []netip.Addr   `json:",omitempty"` // those of Sources that a device of ours holds

@@ -37,8 +37,9 @@ type watchedLink struct {
 	peering.Link
 	id         peerID
 	candidates []peer.Endpoint
-	own        int  // this node's place among the gateways, or -1
-	pending    bool // the link has changed, and has not been applied to the kernel yet
+	own        int            // this node's place among the gateways, or -1
+	pending    bool           // the link has changed, and has not been applied to the kernel yet
+	known      []gatewayState // of each gateway
 	table      table
 	chooser
 	choice    peering.Choice
@@ -221,6 +222,7 @@ func (m *Monitor) step() linkReport {
 
 // choose updates a link's table from what is known of its gateways, and then its current pair.
 func (m *Monitor) choose(w *watchedLink, gateways []gatewayState) {
+	w.known = gateways
 	w.table.states = pairStates(w.id, gateways, len(w.candidates))
 	w.table.unconfirmed = gateways[w.current.gateway].report == nil && !m.trustsSilentGateway(w)
 	w.step(w.table)
@@ -289,75 +291,6 @@ func (m *Monitor) Confirmed() map[string]string {
 		}
 	}
 	return confirmed
-}
-
-// View is how a peer looks from this node.
-type View struct {
-	peering.Link
-	Gateway      string       // empty if every node holds the link
-	GatewayState ping.State   // whether that node answers
-	Endpoint     string       // empty if there is none that serves all of the peer
-	Pair         ping.State   // what the gateway says of its own link to the endpoint
-	Serving      []string     // the probe addresses that readiness rests on, as mapped
-	State        ping.State   // the worst of theirs
-	Endpoints    []ping.State // of each of the peer's, if this node holds the link
-}
-
-// Views returns a view of each peer that is in force.
-func (m *Monitor) Views() map[string]View {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	views := make(map[string]View, len(m.links))
-	for name, w := range m.links {
-		if !w.pending && w.table.states != nil {
-			views[name] = m.view(w)
-		}
-	}
-	return views
-}
-
-func (m *Monitor) view(w *watchedLink) View {
-	active := w.candidates[w.current.endpoint]
-	v := View{Link: w.Link, Gateway: w.choice.Gateway, GatewayState: ping.Up, Pair: w.table.at(w.current), State: ping.Up}
-	if w.current.gateway != w.own {
-		v.GatewayState = m.prober.State(m.liveness(w.Gateways[w.current.gateway]))
-	}
-	if active.Address.IsValid() || active.PublicKey != [32]byte{} {
-		v.Endpoint = peering.EndpointName(active)
-	}
-	for _, e := range w.probed() {
-		if len(e.Subnets) == 0 && e.Probe != active.Probe && e.Probe != w.Probe {
-			continue
-		}
-		switch t := m.target(w, e); {
-		case m.prober.State(t) == ping.Down:
-			if v.State != ping.Down {
-				v.State, v.Serving = ping.Down, nil
-			}
-			v.Serving = append(v.Serving, t.To.String())
-		case v.State != ping.Down:
-			v.Serving = append(v.Serving, t.To.String())
-			if m.prober.State(t) == ping.Unknown {
-				v.State = ping.Unknown
-			}
-		}
-	}
-	if len(v.Serving) == 0 {
-		v.State = ping.Unknown
-	}
-	// A standby gateway probes through its own link, but its pods use the active gateway's.
-	// So the active gateway's report overrides a probe that the standby has lost.
-	if w.own != w.current.gateway && m.held[w.Peer.Name] && v.State == ping.Down && len(v.Serving) == 1 && active.Probe.IsValid() && m.prober.State(m.target(w, active)) == ping.Down {
-		if _, unanswered := m.exchange.last(w.Gateways[w.current.gateway].Source); v.Pair == ping.Up && unanswered <= staleAfter {
-			v.State = ping.Up
-		}
-	}
-	for _, e := range w.Peer.Endpoints {
-		if m.held[w.Peer.Name] {
-			v.Endpoints = append(v.Endpoints, m.prober.State(m.target(w, e)))
-		}
-	}
-	return v
 }
 
 // SilentGateways returns the gateways that answer a ping while their agents have been

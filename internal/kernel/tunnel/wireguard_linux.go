@@ -127,11 +127,19 @@ func (w *WireGuard) syncEndpoints(c *rtnl.Conn, rec *drift.Reconciler, d Device,
 	return rec.Repair(configure, "device %s has another key, port or endpoint than planned", d.Name)
 }
 
-// peerChanges leaves alone the peers that are as planned, and their sessions.
+// peerChanges leaves alone the peers that are as planned, and their sessions. A prefix moves
+// in one step to the peer that it is added to, whereas a list that is replaced is empty for a
+// moment. So only a peer that has a prefix which no peer wants gets its list replaced.
 func (w *WireGuard) peerChanges(have []wgtypes.Peer) []wgtypes.PeerConfig {
 	live := map[wgtypes.Key]wgtypes.Peer{}
 	for _, p := range have {
 		live[p.PublicKey] = p
+	}
+	wanted := map[netip.Prefix]bool{}
+	for _, want := range w.Peers {
+		for _, p := range want.Allowed {
+			wanted[p] = true
+		}
 	}
 	var changes []wgtypes.PeerConfig
 	for _, want := range w.Peers {
@@ -141,13 +149,14 @@ func (w *WireGuard) peerChanges(have []wgtypes.Peer) []wgtypes.PeerConfig {
 		if at := endpointOf(got); want.Endpoint.IsValid() && at != want.Endpoint && (want.Redial || !at.IsValid()) {
 			change.Endpoint = net.UDPAddrFromAddrPort(want.Endpoint)
 		}
-		if !slices.Equal(allowedOf(got), slices.SortedFunc(slices.Values(want.Allowed), netip.Prefix.Compare)) {
-			change.ReplaceAllowedIPs = true
-			for _, p := range want.Allowed {
+		allowed := allowedOf(got)
+		change.ReplaceAllowedIPs = slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return !wanted[p] })
+		for _, p := range want.Allowed {
+			if _, has := slices.BinarySearchFunc(allowed, p, netip.Prefix.Compare); !has || change.ReplaceAllowedIPs {
 				change.AllowedIPs = append(change.AllowedIPs, *netipx.PrefixIPNet(p))
 			}
 		}
-		if !exists || change.Endpoint != nil || change.ReplaceAllowedIPs || got.PersistentKeepaliveInterval != w.Keepalive {
+		if !exists || change.Endpoint != nil || change.ReplaceAllowedIPs || change.AllowedIPs != nil || got.PersistentKeepaliveInterval != w.Keepalive {
 			changes = append(changes, change)
 		}
 	}

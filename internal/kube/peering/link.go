@@ -14,6 +14,8 @@ type Gateway struct {
 	Addrs  []netip.Addr `json:"addresses"`       // what the peers file names it by
 	Source netip.Addr   `json:"source,omitzero"` // its address among the pods, if known
 	Public netip.Addr   `json:"public,omitzero"` // what the peer dials
+	// Cordoned says that the Node is unschedulable, so traffic is to leave it if it can.
+	Cordoned bool `json:"cordoned,omitempty"`
 }
 
 // Link is a peer and our gateways to it. Gateways and endpoints are in order of preference.
