@@ -109,7 +109,7 @@ func (c *Cluster) agentPods(ctx context.Context) (map[string]podObject, error) {
 	}
 	switch {
 	case errors.Is(err, cluster.ErrForbidden):
-		err = fmt.Errorf("%w\nIf the agents are in another namespace, name it with --namespace.", err) //nolint:staticcheck // whole sentences follow
+		err = fmt.Errorf("%w: if the agents are in another namespace, name it with --namespace", err)
 		return nil, c.denied(err, right{"list", "pods", namespace})
 	case err != nil:
 		return nil, fmt.Errorf("find the agents of cluster %s: %w", c.Name, err)

@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
@@ -60,7 +60,10 @@ func (a *Agent) ended(r Result) error {
 }
 
 func (a *Agent) exec(ctx context.Context, limit time.Duration, args []string) (Result, error) {
-	executor, err := a.executor(append([]string{"causeway"}, args...))
+	var last lastResponse
+	config := rest.CopyConfig(a.cluster.client.Config)
+	config.Wrap(last.record)
+	executor, err := a.executor(config, append([]string{"causeway"}, args...))
 	if err != nil {
 		return Result{}, fmt.Errorf("kubeconfig: %w", err)
 	}
@@ -72,7 +75,7 @@ func (a *Agent) exec(ctx context.Context, limit time.Duration, args []string) (R
 	switch {
 	case err == nil || exited:
 		return Result{stdout.String(), stderr.String(), exit.Code}, nil
-	case apierrors.IsForbidden(err):
+	case last.code.Load() == http.StatusForbidden:
 		refusal := &cluster.StatusError{Code: http.StatusForbidden, Message: err.Error()}
 		return Result{}, a.cluster.denied(refusal, right{"get,create", "pods/exec", a.namespace})
 	case ctx.Err() != nil:
@@ -82,9 +85,26 @@ func (a *Agent) exec(ctx context.Context, limit time.Duration, args []string) (R
 		a.Node, err, a.cluster.kubectl("describe node %s", a.Node))
 }
 
+// lastResponse keeps the HTTP status of the last answer. The error of a refused upgrade has only its text.
+type lastResponse struct{ code atomic.Int32 }
+
+func (l *lastResponse) record(next http.RoundTripper) http.RoundTripper { return recorder{next, l} }
+
+type recorder struct {
+	next http.RoundTripper
+	last *lastResponse
+}
+
+func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err == nil {
+		r.last.code.Store(int32(response.StatusCode))
+	}
+	return response, err
+}
+
 // executor uses WebSockets, and SPDY where the API server or a proxy before it refuses them.
-func (a *Agent) executor(argv []string) (remotecommand.Executor, error) {
-	config := a.cluster.client.Config
+func (a *Agent) executor(config *rest.Config, argv []string) (remotecommand.Executor, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err

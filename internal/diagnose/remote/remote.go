@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
+	"github.com/causeway-cni/causeway/internal/shellword"
 )
 
 // Cluster is the API of one cluster.
@@ -34,10 +35,10 @@ func Open(s cluster.Source) (*Cluster, error) {
 func (c *Cluster) kubectl(format string, args ...any) string {
 	command := "kubectl "
 	if c.source.Kubeconfig != "" {
-		command += "--kubeconfig " + c.source.Kubeconfig + " "
+		command += "--kubeconfig " + shellword.Quote(c.source.Kubeconfig) + " "
 	}
 	if c.client.Context != "" {
-		command += "--context " + c.client.Context + " "
+		command += "--context " + shellword.Quote(c.client.Context) + " "
 	}
 	return command + fmt.Sprintf(format, args...)
 }
@@ -45,16 +46,17 @@ func (c *Cluster) kubectl(format string, args ...any) string {
 // A right is what RBAC must allow. An empty namespace means the whole cluster.
 type right struct{ verbs, resource, namespace string }
 
-// denied adds to a refusal the commands by which an administrator grants the right.
+// denied adds to a refusal the commands by which an administrator grants the right. They
+// name no context, since the caller's has the caller's credentials.
 func (c *Cluster) denied(err error, r right) error {
 	name := "causeway-" + strings.NewReplacer(",", "-", "/", "-", ".causeway.dev", "").Replace(r.verbs+"-"+r.resource)
-	kind, scope := "clusterrole", ""
+	kind, kubectl := "clusterrole", "kubectl"
 	if r.namespace != "" {
-		kind, scope = "role", "--namespace "+r.namespace+" "
+		kind, kubectl = "role", "kubectl --namespace "+r.namespace
 	}
-	return fmt.Errorf("%w\nAn administrator can allow it:\n  %s\n  %s", err,
-		c.kubectl("%screate %s %s --verb %s --resource %s", scope, kind, name, r.verbs, r.resource),
-		c.kubectl("%screate %sbinding %s --%s %s --user %s", scope, kind, name, kind, name, userIn(err)))
+	role := fmt.Sprintf("%s create %s %s --verb %s --resource %s", kubectl, kind, name, r.verbs, r.resource)
+	binding := fmt.Sprintf("%s create %sbinding %s --%[2]s %[3]s --user %s", kubectl, kind, name, shellword.Quote(userIn(err)))
+	return fmt.Errorf("%w\nAn administrator of cluster %s can allow it:\n  %s\n  %s", err, c.Name, role, binding)
 }
 
 // userIn returns the user whom the API server names in a refusal.
