@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/netip"
@@ -23,7 +24,8 @@ type peerExport struct {
 	out                     output
 	offer                   cluster.Offer
 	gateways, theirGateways string
-	addresses               []string
+	addresses, mapped       []string
+	expose                  exposeFlags
 }
 
 func peerExportCommand() *cobra.Command {
@@ -32,8 +34,11 @@ func peerExportCommand() *cobra.Command {
 		Use:   "export [NAME]",
 		Short: "Print the Peer by which another Kubernetes cluster reaches this one",
 		Long: "Print the Peer by which another Kubernetes cluster reaches this one. Run it on both sides with the same\n" +
-			"flags. NAME is what the other side calls this cluster; the default is its name in the kubeconfig.",
-		Example: "  causeway peer export --context lab-s | kubectl --context lab-t apply -f -\n" +
+			"flags. NAME is what the other side calls this cluster; the default is its name in the kubeconfig.\n" +
+			"The Peer is for the OTHER cluster, so --expose and --expose-port say what this one may open THERE.\n" +
+			"If you have a context for each cluster, use causeway peer connect.",
+		Example: "  causeway peer export --context lab-s --encrypt -l causeway.dev/gateway=true > lab-s.yaml    # then, in lab-t: causeway peer import -f lab-s.yaml\n" +
+			"  causeway peer export --context lab-s | kubectl --context lab-t apply -f -\n" +
 			"  causeway peer export lab-s --gateway-selector causeway.dev/gateway=true --wireguard wireguard-keys",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,27 +55,27 @@ func peerExportCommand() *cobra.Command {
 	e.out.register(cmd)
 	f := cmd.Flags()
 	f.Int32Var(&e.offer.VNI, "vni", 7001, "the VNI of a VXLAN link; each pair of clusters needs its own")
+	f.BoolVar(&e.offer.Encrypt, "encrypt", false, "use WireGuard, with the keys that the agents have made")
 	f.StringVar(&e.offer.Secret, "wireguard", "", "use WireGuard, with the keys in the Secret of this name; each side has its own")
 	f.Int32Var(&e.offer.Port, "port", 0, "the link's UDP port (default 4789 for VXLAN, or 14789 where Calico drops that; 51820 for WireGuard)")
 	f.StringVarP(&e.gateways, "gateway-selector", "l", "", "the labels of the nodes that hold the link, on both sides (default: every node)")
 	f.StringVar(&e.theirGateways, "their-gateway-selector", "", "the other side's, if it differs")
 	f.BoolVar(&e.offer.Internal, "internal-ip", false, "the other side reaches our nodes' InternalIPs: export those")
 	f.StringArrayVar(&e.addresses, "address", nil, "NODE=ADDRESS: where the other side reaches a node, such as a floating IP; repeatable")
+	f.StringSliceVar(&e.mapped, "mapped", nil, "CIDR=MAPPED: pin what the other side sees one of our CIDRs as (default: auto); repeatable")
+	e.expose.register(f, "expose", "this cluster, in the other one,")
 	cmd.MarkFlagsMutuallyExclusive("vni", "wireguard")
+	cmd.MarkFlagsMutuallyExclusive("vni", "encrypt")
 	return cmd
 }
 
 func (e *peerExport) parse(cmd *cobra.Command) (err error) {
 	o, given := &e.offer, cmd.Flags().Changed
-	switch {
-	case o.Name != "" && !isObjectName(o.Name):
-		return usagef("%q cannot name a Peer: use lower-case letters, digits, dots and dashes", o.Name)
-	case given("wireguard") && !isObjectName(o.Secret):
+	if given("wireguard") && !isObjectName(o.Secret) {
 		return usagef("--wireguard: not the name of a Secret") // it may be a key, so it is not quoted
-	case o.VNI < 1 || o.VNI >= 1<<24:
-		return usagef("--vni: %d is out of range: use 1 to 16777215", o.VNI)
-	case given("port") && (o.Port < 1 || o.Port > 65535):
-		return usagef("--port: %d is not a port: use 1 to 65535", o.Port)
+	}
+	if err := cmp.Or(checkPeerName(o.Name), checkTunnelFlags(cmd, o.VNI, o.Port)); err != nil {
+		return err
 	}
 	e.source.Keys, e.source.Primary = o.Secret != "", true
 	if o.Gateways, err = parseSelector("gateway-selector", e.gateways); err != nil {
@@ -82,12 +87,60 @@ func (e *peerExport) parse(cmd *cobra.Command) (err error) {
 			return err
 		}
 	}
-	o.Addresses = map[string]netip.Addr{}
-	for _, text := range e.addresses {
+	if o.Expose, o.ExposePorts, err = e.expose.resource(); err != nil {
+		return err
+	}
+	if o.Mapped, err = parseMapped("mapped", e.mapped); err != nil {
+		return err
+	}
+	o.Addresses, err = parseAddresses("address", e.addresses)
+	return err
+}
+
+// checkTunnelFlags checks --vni and --port, where they are given.
+func checkTunnelFlags(cmd *cobra.Command, vni, port int32) error {
+	switch given := cmd.Flags().Changed; {
+	case given("vni") && (vni < 1 || vni >= 1<<24):
+		return usagef("--vni: %d is out of range: use 1 to 16777215", vni)
+	case given("port") && (port < 1 || port > 65535):
+		return usagef("--port: %d is not a port: use 1 to 65535", port)
+	}
+	return nil
+}
+
+func parseAddresses(flag string, texts []string) (addresses map[string]netip.Addr, err error) {
+	addresses = map[string]netip.Addr{}
+	for _, text := range texts {
 		node, address, _ := strings.Cut(text, "=")
-		if o.Addresses[node], err = prefix.ParseAddr(address); err != nil {
-			return usagef("--address: %q is not NODE=ADDRESS, such as node-1=192.0.2.2", text)
+		if addresses[node], err = prefix.ParseAddr(address); err != nil {
+			return nil, usagef("--%s: %q is not NODE=ADDRESS, such as node-1=192.0.2.2", flag, text)
 		}
+	}
+	return addresses, nil
+}
+
+func parseMapped(flag string, texts []string) (map[netip.Prefix]netip.Prefix, error) {
+	all := map[netip.Prefix]netip.Prefix{}
+	for _, text := range texts {
+		remoteText, mappedText, found := strings.Cut(text, "=")
+		remote, err := prefix.Parse(remoteText)
+		mapped, failure := prefix.Parse(mappedText)
+		switch err = cmp.Or(err, failure); {
+		case !found:
+			return nil, usagef("--%s: %q is not CIDR=MAPPED, such as 10.244.0.0/16=10.71.0.0/16", flag, text)
+		case err != nil:
+			return nil, usagef("--%s: %w", flag, err)
+		case mapped.Bits() != remote.Bits() || mapped.Addr().Is6() != remote.Addr().Is6():
+			return nil, usagef("--%s: %s cannot stand for %s: give a /%d of the same family", flag, mapped, remote, remote.Bits())
+		}
+		all[remote] = mapped
+	}
+	return all, nil
+}
+
+func checkPeerName(name string) error {
+	if name != "" && !isObjectName(name) {
+		return usagef("%q cannot name a Peer: use lower-case letters, digits, dots and dashes", name)
 	}
 	return nil
 }

@@ -34,6 +34,11 @@ type Offer struct {
 	Internal bool
 	// Addresses gives, by node, addresses that Kubernetes does not know of.
 	Addresses map[string]netip.Addr
+	// Mapped gives, by our CIDR, what it is to see that as. For the others it chooses.
+	Mapped map[netip.Prefix]netip.Prefix
+	// Expose and ExposePorts are what we may open there, in its own addresses.
+	Expose      []api.CIDR
+	ExposePorts []api.ExposedPorts
 }
 
 // Export returns the Peer that the other cluster applies, and what its user should know.
@@ -55,6 +60,10 @@ func Export(c *Cluster, o Offer) (p api.Peer, warnings []string, err error) {
 	for _, cidr := range local {
 		p.Spec.Networks = append(p.Spec.Networks, api.Network{Remote: api.CIDR(cidr.String()), Mapped: api.Auto})
 	}
+	if err := SetMapped(p.Spec.Networks, o.Mapped); err != nil {
+		return p, nil, fmt.Errorf("--mapped: %w", err)
+	}
+	p.Spec.Expose, p.Spec.ExposePorts = o.Expose, o.ExposePorts
 	endpoints := make([]api.Endpoint, len(holders))
 	for i, n := range holders {
 		endpoints[i] = api.Endpoint{Address: api.Address(addresses[i].String()), Probe: api.Address(n.Report.SourceAddresses[0])}
@@ -241,6 +250,9 @@ func (c *Cluster) cautions(spec api.PeerSpec, holders []*Node, o Offer) (warning
 			warnings = append(warnings, fmt.Sprintf("the export takes each node's pods to be in its spec.podCIDRs, which is wrong under Cilium's own IPAM; to check, it would have to %v", c.Primary.Unread))
 		}
 	}
+	if o.Expose != nil || o.ExposePorts != nil {
+		warnings = append(warnings, fmt.Sprintf("the export limits what %s may open in the other cluster. What that may open here is set by the Peer here", c.Name))
+	}
 	if down := names(slices.DeleteFunc(slices.Clone(holders), func(n *Node) bool { return !n.Down })); len(down) > 0 {
 		warnings = append(warnings, fmt.Sprintf("the kubelet is silent on %s", list(down)))
 	}
@@ -283,3 +295,19 @@ func validate(p api.Peer) error {
 
 // Endpoints gives the endpoints of either tunnel one form, with their ports filled in.
 func Endpoints(spec api.PeerSpec) []api.WireGuardEndpoint { return endpointsOf(spec) }
+
+// SetMapped pins the mapped CIDRs of networks, which are given by remote CIDR.
+func SetMapped(networks []api.Network, mapped map[netip.Prefix]netip.Prefix) error {
+	var remotes []string
+	for _, n := range networks {
+		remotes = append(remotes, string(n.Remote))
+	}
+	for _, remote := range slices.SortedFunc(maps.Keys(mapped), netip.Prefix.Compare) {
+		i := slices.Index(remotes, remote.String())
+		if i < 0 {
+			return fmt.Errorf("%s is none of the remote CIDRs, which are %s", remote, list(remotes))
+		}
+		networks[i].Mapped = mapped[remote].String()
+	}
+	return nil
+}

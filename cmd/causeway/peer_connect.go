@@ -1,0 +1,202 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/causeway-cni/causeway/internal/connect"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/pkg/peer"
+)
+
+func init() { peerCommands = append(peerCommands, peerConnectCommand, peerDisconnectCommand) }
+
+// peerPair holds the flags that peer connect and peer disconnect share.
+type peerPair struct {
+	connect.Options
+	out output
+}
+
+func (p *peerPair) register(cmd *cobra.Command) {
+	registerSource(cmd, &p.Near.Source)
+	p.out.register(cmd)
+	f := cmd.Flags()
+	f.StringVar(&p.Far.Source.Kubeconfig, "peer-kubeconfig", "", "the kubeconfig file of the peer cluster (default: the same file)")
+	f.StringVar(&p.Far.Source.Context, "peer-context", "", "the context of the peer cluster")
+	f.StringVar(&p.Far.Source.Namespace, "peer-namespace", "", "as --namespace, for the peer cluster")
+	f.StringVar(&p.Near.Name, "name", "", "what the peer cluster calls this one, as the name of its Peer (default: from the context's)")
+	f.StringVar(&p.Far.Name, "peer-name", "", "what this cluster calls the peer")
+	f.BoolVar(&p.DryRun, "dry-run", false, "show the changes and have the API servers check them, but make none")
+	cmd.MarkFlagsOneRequired("peer-context", "peer-kubeconfig")
+}
+
+// run shows an operation's progress on standard error, and then its result.
+func (p *peerPair) run(cmd *cobra.Command, operation func(context.Context, connect.Options) (*connect.Result, error)) error {
+	if err := cmp.Or(checkPeerName(p.Near.Name), checkPeerName(p.Far.Name)); err != nil {
+		return err
+	}
+	p.Far.Source.Kubeconfig = cmp.Or(p.Far.Source.Kubeconfig, p.Near.Source.Kubeconfig)
+	p.Progress = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), terminalText(line)) }
+	// With a handler for SIGPIPE, a closed pipe does not end the program before it has undone its work.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	r, err := operation(ctx, p.Options)
+	if err != nil {
+		return err
+	}
+	if err := p.out.print(cmd, r, func(w io.Writer) { printPairResult(w, r) }); err != nil || r.Cause == "" {
+		return err
+	}
+	if r.Outcome == connect.Kept {
+		return fmt.Errorf("%s. Changes remain, which causeway peer disconnect removes with the whole link", r.Cause)
+	}
+	return fmt.Errorf("%s. Both clusters are as they were; --keep would leave the attempt in place", r.Cause)
+}
+
+func printPairResult(w io.Writer, r *connect.Result) {
+	near, far := r.Clusters[0].Cluster, r.Clusters[1].Cluster
+	for _, f := range r.Findings {
+		printFinding(w, f.Severity, f.ID, f.Peer, f.Message, f.Fix)
+	}
+	switch {
+	case r.Cause != "":
+		return
+	case r.Outcome == connect.Planned:
+		for _, s := range r.Clusters {
+			printPeerChanges(w, s)
+		}
+		fmt.Fprintln(w, "Nothing was changed (dry run).")
+	case r.Outcome == connect.Disconnected && !r.Changed:
+		fmt.Fprintf(w, "No Peer joins %s and %s. Nothing was changed.\n", near, far)
+	case r.Outcome == connect.Disconnected:
+		fmt.Fprintf(w, "%s and %s are disconnected. Their addresses were:\n", near, far)
+	case r.Changed:
+		fmt.Fprintf(w, "%s and %s are connected: probes that take a pod's way pass in both directions.\n", near, far)
+	default:
+		fmt.Fprintf(w, "%s and %s are connected, and probes pass in both directions. Nothing was changed.\n", near, far)
+	}
+	printMappings(w, r.Clusters...)
+}
+
+func printPeerChanges(w io.Writer, s connect.Summary) {
+	for _, change := range s.Changes {
+		fmt.Fprintf(w, "%s: %s\n", s.Cluster, change)
+	}
+}
+
+func printMappings(w io.Writer, sides ...connect.Summary) {
+	header := "\nIN\tPEER\tREMOTE\tIS SEEN AS\n"
+	for _, s := range sides {
+		if s.Spec == nil {
+			continue
+		}
+		for _, n := range s.Spec.Networks {
+			fmt.Fprintf(w, "%s%s\t%s\t%s\t%s\n", header, s.Cluster, s.Peer, n.Remote, cmp.Or(n.Mapped, string(n.Remote)))
+			header = ""
+		}
+	}
+}
+
+// endFlags are those of peer connect that each cluster has.
+type endFlags struct {
+	prefix            string
+	end               *connect.End
+	selector          string
+	addresses, mapped []string
+	expose            exposeFlags
+}
+
+// register names the cluster that the flags are about this, and the other that.
+func (e *endFlags) register(cmd *cobra.Command, this, that string) {
+	f := cmd.Flags()
+	f.StringSliceVar(&e.end.Gateways, e.prefix+"gateway", nil, "a node of "+this+" to label as a gateway (default: those labelled "+api.GatewayLabel+"=true, else two are picked); repeatable")
+	f.StringVar(&e.selector, e.prefix+"gateway-selector", "", "the labels of the nodes of "+this+` that hold the link, or "" for every node`)
+	f.StringArrayVar(&e.addresses, e.prefix+"address", nil, "NODE=ADDRESS: where a node of "+this+" is reached, such as a floating IP; repeatable")
+	f.StringSliceVar(&e.mapped, e.prefix+"mapped", nil, "CIDR=MAPPED: what "+this+" sees a CIDR of "+that+" as; repeatable")
+	e.expose.register(f, e.prefix+"expose", that+", in "+this+",")
+	cmd.MarkFlagsMutuallyExclusive(e.prefix+"gateway", e.prefix+"gateway-selector")
+}
+
+func (e *endFlags) parse(cmd *cobra.Command) (err error) {
+	if e.end.Selector, err = parseSelector(e.prefix+"gateway-selector", e.selector); err != nil {
+		return err
+	}
+	e.end.Mesh = cmd.Flags().Changed(e.prefix+"gateway-selector") && strings.TrimSpace(e.selector) == ""
+	if e.end.Addresses, err = parseAddresses(e.prefix+"address", e.addresses); err != nil {
+		return err
+	}
+	if e.end.Mapped, err = parseMapped(e.prefix+"mapped", e.mapped); err != nil {
+		return err
+	}
+	e.end.Expose, e.end.ExposePorts, err = e.expose.resource()
+	return err
+}
+
+func peerConnectCommand() *cobra.Command {
+	var p peerPair
+	var encrypt, vxlan bool
+	near, far := endFlags{end: &p.Near}, endFlags{end: &p.Far, prefix: "peer-"}
+	cmd := &cobra.Command{
+		Use:   "connect",
+		Short: "Peer two Kubernetes clusters both ways, and prove the link",
+		Long: "Peer two Kubernetes clusters both ways. It picks gateways, a port and the mapped CIDRs, encrypts the link,\n" +
+			"and waits until probes that take a pod's way pass. If they do not, it gives the cause and undoes its changes.\n" +
+			"Run it again to follow changed gateways, keys or CIDRs: it keeps the mapped CIDRs, the ports and what is exposed.",
+		Example: "  causeway peer connect --context lab-s --peer-context lab-t\n" +
+			"  causeway peer connect --context lab-s --peer-context lab-t --expose-port 10.96.0.0/16:443 --dry-run",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := cmp.Or(checkTunnelFlags(cmd, p.VNI, int32(p.Port)), near.parse(cmd), far.parse(cmd)); err != nil {
+				return err
+			}
+			switch {
+			case p.Timeout <= 0:
+				return usagef("--timeout: %s is too short: give one such as 90s", p.Timeout)
+			case encrypt:
+				p.Kind = peer.WireGuard
+			case vxlan || p.VNI != 0 || cmd.Flags().Changed("encrypt"):
+				p.Kind = peer.VXLAN
+			}
+			return p.run(cmd, connect.Connect)
+		},
+	}
+	p.register(cmd)
+	near.register(cmd, "this cluster", "the peer")
+	far.register(cmd, "the peer", "this cluster")
+	f := cmd.Flags()
+	f.BoolVar(&encrypt, "encrypt", false, "use WireGuard, as a new link does anyway, also where the link is VXLAN now")
+	f.BoolVar(&vxlan, "vxlan", false, "use plain VXLAN, which is not encrypted")
+	f.Int32Var(&p.VNI, "vni", 0, "use plain VXLAN with this VNI (default: the first free one from 7001)")
+	f.Int32Var((*int32)(&p.Port), "port", 0, "the link's UDP port (default: the first free one from 51820, or for VXLAN 4789)")
+	f.BoolVar(&p.Internal, "internal-ip", false, "use the nodes' InternalIPs, and do not try their ExternalIPs")
+	f.DurationVar(&p.Timeout, "timeout", 90*time.Second, "how long to wait for the probes to pass")
+	f.BoolVar(&p.Keep, "keep", false, "leave the changes in place if the link is not proven, for debugging")
+	cmd.MarkFlagsMutuallyExclusive("encrypt", "vxlan")
+	cmd.MarkFlagsMutuallyExclusive("encrypt", "vni")
+	return cmd
+}
+
+func peerDisconnectCommand() *cobra.Command {
+	var p peerPair
+	cmd := &cobra.Command{
+		Use:   "disconnect",
+		Short: "Remove the link between two Kubernetes clusters",
+		Long: "Delete the Peers by which two Kubernetes clusters reach each other, and the gateway labels that\n" +
+			"causeway peer connect has set and no other Peer needs.",
+		Example: "  causeway peer disconnect --context lab-s --peer-context lab-t",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return p.run(cmd, connect.Disconnect) },
+	}
+	p.register(cmd)
+	return cmd
+}

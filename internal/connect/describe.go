@@ -1,0 +1,52 @@
+package connect
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+// describePeer returns the changes that make old, which may be nil, into p.
+func describePeer(old, p *api.Peer) (changes []string) {
+	if old == nil {
+		return []string{"create the Peer " + p.Name}
+	}
+	was, is := fields(old.Spec), fields(p.Spec)
+	for _, key := range slices.Sorted(maps.Keys(is)) {
+		if !reflect.DeepEqual(was[key], is[key]) {
+			value, _ := json.Marshal(is[key]) // plain data
+			if len(value) > 400 {
+				value = append(value[:400], "..."...)
+			}
+			changes = append(changes, fmt.Sprintf("in the Peer %s, set %s to %s", p.Name, key, value))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(was)) {
+		if _, stays := is[key]; !stays {
+			changes = append(changes, fmt.Sprintf("in the Peer %s, remove %s", p.Name, key))
+		}
+	}
+	if id := p.Annotations[clusterAnnotation]; id != "" && id != old.Annotations[clusterAnnotation] {
+		changes = append(changes, fmt.Sprintf("annotate the Peer %s with %s=%s", p.Name, clusterAnnotation, id))
+	}
+	return changes
+}
+
+// fields returns a spec's values by their paths, such as "vxlan.vni".
+func fields(spec api.PeerSpec) map[string]any {
+	var all map[string]any
+	data, _ := json.Marshal(spec) // plain data
+	_ = json.Unmarshal(data, &all)
+	for _, link := range []string{"vxlan", "wireguard"} {
+		inner, _ := all[link].(map[string]any)
+		for key, value := range inner {
+			all[link+"."+key] = value
+		}
+		delete(all, link)
+	}
+	return all
+}

@@ -1,0 +1,181 @@
+package connect
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
+	"github.com/causeway-cni/causeway/internal/kube/api"
+)
+
+// clusterAnnotation holds, on a Peer, the id of the cluster that it leads to.
+const clusterAnnotation = "causeway.dev/cluster-uid"
+
+// evidence is how surely a Peer leads to a cluster. Names count for little, as many clusters
+// have the same, and to adopt the wrong Peer would give one cluster another's addresses.
+type evidence int
+
+const (
+	none      evidence = iota
+	byAddress          // private addresses recur
+	certain            // by its id, or by a node's key
+)
+
+// evidence says whether p, a Peer of s, leads to the other side.
+func (s *side) evidence(p *api.Peer) evidence {
+	if id := p.Annotations[clusterAnnotation]; id != "" && id == s.other.id {
+		return certain
+	}
+	found := none
+	for _, e := range cluster.Endpoints(p.Spec) {
+		for _, n := range s.other.Nodes {
+			if n.Report != nil && e.PublicKey != "" && e.PublicKey == n.Report.PublicKey {
+				return certain
+			}
+			if hasAddress(n, e.Address) {
+				found = byAddress
+			}
+		}
+		for _, secret := range s.other.Keys {
+			for _, key := range secret {
+				if key != "" && key == e.PublicKey { // one Secret may have been copied to several clusters
+					found = byAddress
+				}
+			}
+		}
+	}
+	return found
+}
+
+func hasAddress(n *cluster.Node, address api.Address) bool {
+	addr, _ := netip.ParseAddr(string(address))
+	return slices.Contains(n.InternalIPs, addr) || slices.Contains(n.ExternalIPs, addr)
+}
+
+// isForAnother reports whether p was made for a cluster with another id, which the other side may have had before it was rebuilt.
+func (s *side) isForAnother(p *api.Peer) bool {
+	id := p.Annotations[clusterAnnotation]
+	return id != "" && s.other.id != "" && id != s.other.id
+}
+
+func isReady(p *api.Peer) bool { return meta.IsStatusConditionTrue(p.Status.Conditions, api.Ready) }
+
+// leadingToOther returns the Peers that have the best evidence.
+func (s *side) leadingToOther() (found []*api.Peer) {
+	answered := slices.ContainsFunc(s.other.Peers, func(p api.Peer) bool { return s.other.evidence(&p) != none })
+	best := byAddress
+	for i := range s.Peers {
+		p := &s.Peers[i]
+		e := s.evidence(p)
+		// A link that works although the other side does not know this one leads elsewhere.
+		if e == byAddress && isReady(p) && (s.isForAnother(p) || !answered && p.Name != s.other.defaultName()) {
+			continue
+		}
+		if e > best {
+			best, found = e, nil
+		}
+		if e == best {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+func (s *side) peer(name string) *api.Peer {
+	if i := slices.IndexFunc(s.Peers, func(p api.Peer) bool { return p.Name == name }); i >= 0 {
+		return &s.Peers[i]
+	}
+	return nil
+}
+
+// identify finds each side's existing Peer for the other.
+func (both pair) identify() (err error) {
+	for _, s := range both {
+		if s.old, err = s.findOld(); err != nil {
+			return s.blame(err)
+		}
+	}
+	for _, s := range both {
+		if s.old == nil && s.other.old != nil && s.other.want.Name == "" {
+			s.old = s.counterpart()
+		}
+	}
+	return nil
+}
+
+func (s *side) findOld() (*api.Peer, error) {
+	found, name := s.leadingToOther(), s.other.want.Name
+	named := s.peer(name)
+	switch {
+	case named != nil && named.Spec.Route != nil:
+		return nil, fmt.Errorf("the Peer %s is a route, not a tunnel: give another %sname", name, s.other.flag)
+	case named != nil && isReady(named) && s.evidence(named) == none:
+		return nil, fmt.Errorf("the Peer %s has a working link to a cluster other than %s: give another %sname", name, s.other.title, s.other.flag)
+	case named != nil || len(found) == 0:
+		return named, nil
+	case name != "":
+		return nil, fmt.Errorf("the Peer %s leads to %s already, and cannot be renamed: leave out %sname", found[0].Name, s.other.title, s.other.flag)
+	case len(found) > 1:
+		return nil, fmt.Errorf("the Peers %s and %s both lead to %s: choose one with %sname", found[0].Name, found[1].Name, s.other.title, s.other.flag)
+	}
+	return found[0], nil
+}
+
+// counterpart finds a Peer whose endpoints are all wrong, when the other side's Peer is known. It
+// does not work, and has a name of the other cluster's as well as the VNI or port of the other's Peer.
+func (s *side) counterpart() *api.Peer {
+	theirs := s.other.old.Spec
+	for _, name := range []string{s.other.defaultName(), s.other.client.Name} {
+		p := s.peer(name)
+		if p == nil || s.isForAnother(p) || isReady(p) && p.Status.ObservedGeneration == p.Generation {
+			continue
+		}
+		if v, w := p.Spec.VXLAN, p.Spec.WireGuard; v != nil && theirs.VXLAN != nil && v.VNI == theirs.VXLAN.VNI ||
+			w != nil && theirs.WireGuard != nil && w.ListenPort == cluster.Endpoints(theirs)[0].Port {
+			return p
+		}
+	}
+	return nil
+}
+
+// chooseName names the side's Peer for the other.
+func (s *side) chooseName() error {
+	if s.old != nil {
+		s.peerName = s.old.Name
+		return nil
+	}
+	s.peerName = cmp.Or(s.other.want.Name, s.other.defaultName())
+	if p := s.peer(s.peerName); p != nil && isReady(p) && len(s.other.id) > 5 {
+		s.peerName += "-" + s.other.id[:5]
+	}
+	if s.peer(s.peerName) != nil {
+		return fmt.Errorf("there is a Peer %s, and nothing shows that it leads to %s: if it does, add %sname %[1]s, and otherwise %[3]sname with a new name",
+			s.peerName, s.other.title, s.other.flag)
+	}
+	return nil
+}
+
+func (s *side) defaultName() string { return nameFrom(cmp.Or(s.client.Context, s.client.Name)) }
+
+var notInName = regexp.MustCompile(`[^a-z0-9.]*\.[^a-z0-9]*|[^a-z0-9]+`)
+
+// nameFrom makes an object's name of a context's, such as admin@lab-s or arn:aws:eks:REGION:ACCOUNT:cluster/lab-s.
+func nameFrom(context string) string {
+	name := strings.ToLower(context)
+	if strings.HasPrefix(name, "arn:") {
+		name = name[strings.LastIndex(name, "/")+1:]
+	}
+	name = notInName.ReplaceAllStringFunc(name[strings.LastIndex(name, "@")+1:], func(run string) string {
+		if run == "." {
+			return run
+		}
+		return "-"
+	})
+	return cmp.Or(strings.Trim(name[:min(len(name), 200)], ".-"), "peer")
+}
