@@ -535,7 +535,7 @@ spec:
                       description: What to do about it.
                       type: string
                     message:
-                      description: What is wrong, or what could not be probed.
+                      description: What is wrong.
                       type: string
                     name:
                       type: string
@@ -548,6 +548,10 @@ spec:
                       type: string
                     reason:
                       description: The kind of cause.
+                      type: string
+                    untested:
+                      description: What could not be probed, although nothing was
+                        found wrong.
                       type: string
                   required:
                   - name
@@ -995,7 +999,7 @@ spec:
                       with the node's name, or else the entry "privateKey". Absent, each node uses
                       a key that its agent has made, and that never leaves the node.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                     type: string
                 required:
                 - endpoints
@@ -1315,7 +1319,7 @@ spec:
                           with the node's name, or else the entry "privateKey". Absent, each node uses
                           a key that its agent has made, and that never leaves the node.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                         type: string
                     required:
                     - endpoints
@@ -1394,8 +1398,8 @@ spec:
                 x-kubernetes-list-type: map
               lastProbeTime:
                 description: |-
-                  When an agent last confirmed the conditions. If it falls behind by more than a few
-                  minutes, no agent keeps this status, and the conditions say nothing of the present.
+                  When an agent last confirmed the conditions. That happens every five minutes, or less
+                  often in a large cluster. If it stops, no agent keeps this status any more.
                 format: date-time
                 type: string
               mapped:

@@ -54,6 +54,7 @@ func TestAgents(t *testing.T) {
 		{"a Windows node is no gateway", w.testWindowsNode},
 		{"status follows the probes", w.testStatus},
 		{"WireGuard takes keys from a Secret", w.testWireGuard},
+		{"traffic fails over under a narrow expose", w.testNarrowExpose},
 		{"traffic fails over with no API server", w.testFailover},
 	} {
 		t.Run(step.name, func(t *testing.T) {

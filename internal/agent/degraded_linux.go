@@ -1,13 +1,18 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -20,8 +25,16 @@ type degradedNodes struct {
 	nodes        *nodeCache
 	resyncPeriod func() time.Duration
 
-	byPeer map[string][]string // a few nodes for each
+	byPeer map[string][]failingNode
 	readAt time.Time
+}
+
+const maxFailingNodes = 50
+
+// failingNode is a node whose verdict on a peer is Broken.
+type failingNode struct {
+	name string
+	verdict.Verdict
 }
 
 // refresh lists a bounded number of reports. It does not watch them, because during
@@ -33,20 +46,54 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var list api.NodeReportList
-	err := d.apiServer.List(ctx, &list, client.MatchingLabels{api.DegradedLabel: "true"}, client.Limit(50))
+	err := d.apiServer.List(ctx, &list, client.MatchingLabels{api.DegradedLabel: "true"}, client.Limit(maxFailingNodes))
 	d.readAt = d.clock.Now()
 	if err != nil {
 		return
 	}
-	d.byPeer = map[string][]string{}
+	d.byPeer = map[string][]failingNode{}
 	for _, report := range list.Items {
 		if report.Name == d.self || d.nodes.get(report.Name) == nil {
 			continue
 		}
 		for _, p := range report.Status.Peers {
-			if p.Ready == metav1.ConditionFalse && len(d.byPeer[p.Name]) < 3 {
-				d.byPeer[p.Name] = append(d.byPeer[p.Name], report.Name)
+			if p.Ready == metav1.ConditionFalse {
+				d.byPeer[p.Name] = append(d.byPeer[p.Name], failingNode{report.Name, p.Verdict()})
 			}
 		}
 	}
+}
+
+// ofWholeLink are the reasons that hold for every node if they hold for one.
+var ofWholeLink = []string{
+	verdict.ReasonNoGateway, verdict.ReasonGatewayDown, verdict.ReasonNoLink, verdict.ReasonProbeLost,
+	verdict.ReasonTCPLost, verdict.ReasonMTUBlackHole, verdict.ReasonWrongRemote, verdict.ReasonExposeOutside,
+}
+
+// clusterVerdict joins the verdict of the node that holds the Lease with those of the other
+// nodes that fail. A fault of one node is Degraded, whether or not that node holds the Lease.
+func clusterVerdict(self string, own verdict.Verdict, activeGateway string, failing []failingNode, nodes int) verdict.Verdict {
+	if own.State == verdict.Broken {
+		if i := slices.IndexFunc(failing, func(n failingNode) bool { return n.name == activeGateway }); i >= 0 && failing[i].Reason != "" {
+			return failing[i].Verdict // it knows the cause best
+		}
+		everywhere := len(failing) >= min(nodes-1, maxFailingNodes-1)
+		if everywhere || self == activeGateway || slices.Contains(ofWholeLink, own.Reason) {
+			return own
+		}
+		failing = append([]failingNode{{self, own}}, failing...)
+	} else if len(failing) == 0 || own.State == verdict.Unknown {
+		return own
+	}
+	var names []string
+	for _, n := range failing[:min(len(failing), 3)] {
+		names = append(names, n.name)
+	}
+	first := failing[0].Verdict
+	first.State, first.Reason = verdict.Degraded, cmp.Or(first.Reason, verdict.ReasonNodeCannotReach)
+	first.Message = fmt.Sprintf("the peer is reached, but not on every node: not on %s; %s", strings.Join(names, ", "), first.Message)
+	if own.State == verdict.Degraded && own.Reason != verdict.ReasonStandbyLost && own.Reason != verdict.ReasonFarSideFault {
+		return own // such as a missing endpoint, which is why those nodes fail
+	}
+	return first
 }

@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
+	"github.com/causeway-cni/causeway/internal/agent/podprobe"
+	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
 	"github.com/causeway-cni/causeway/internal/kernel/probe"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/internal/kube/api"
@@ -18,6 +21,7 @@ import (
 // diagnoses explains why endpoints are down. That takes seconds, so it is done in
 // the background, a few at a time.
 type diagnoses struct {
+	node  string
 	slots chan struct{}
 
 	mu         sync.Mutex
@@ -40,11 +44,13 @@ type diagnosis struct {
 	wanted          bool      // it has been asked for since the last sweep
 }
 
-func newDiagnoses() *diagnoses {
-	return &diagnoses{slots: make(chan struct{}, 4), byEndpoint: map[downEndpoint]*diagnosis{}}
+func newDiagnoses(node string) *diagnoses {
+	return &diagnoses{node: node, slots: make(chan struct{}, 4), byEndpoint: map[downEndpoint]*diagnosis{}}
 }
 
-func (d *diagnoses) endpoints(v failover.View, device string) []api.EndpointReport {
+// endpoints reports on those of a peer whose link this node holds. probes may be nil.
+func (d *diagnoses) endpoints(v failover.View, applied *appliedState, probes *probeResult) []api.EndpointReport {
+	device := applied.devices[v.Peer.Name]
 	var reports []api.EndpointReport
 	for i, state := range v.Endpoints {
 		e := v.Peer.Endpoints[i]
@@ -57,14 +63,19 @@ func (d *diagnoses) endpoints(v failover.View, device string) []api.EndpointRepo
 			r.State = "Up"
 		case ping.Down:
 			r.State = "Down"
-			r.Reason, r.Message = d.explain(downEndpoint{device, v.Peer.Kind, v.Peer.Port, e.Address, e.PublicKey, e.Probe})
+			mapped, _ := v.Peer.ToMapped(e.Probe)
+			r.Reason, r.Message = d.explain(downEndpoint{device, v.Peer.Kind, v.Peer.Port, e.Address, e.PublicKey, e.Probe},
+				nodefault.Query{Destination: mapped, Protocol: "icmp", Peer: v.Peer, Device: device, LocalCIDRs: applied.engine.Local})
+			if probes != nil && slices.ContainsFunc(probes.Gone, func(gone podprobe.Endpoint) bool { return gone.Probe == e.Probe }) {
+				r.Reason, r.Message = api.ReasonDeleted, "the far side says that this Node has been deleted, or is no gateway any more"
+			}
 		}
 		reports = append(reports, r)
 	}
 	return reports
 }
 
-func (d *diagnoses) explain(p downEndpoint) (reason, message string) {
+func (d *diagnoses) explain(p downEndpoint, ownPing nodefault.Query) (reason, message string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	c := d.byEndpoint[p]
@@ -78,7 +89,11 @@ func (d *diagnoses) explain(p downEndpoint) (reason, message string) {
 		d.slots <- struct{}{}
 		c.due = time.Time{}
 		go func() {
-			reason, message := p.diagnose()
+			cause, isLocal := nodefault.Find(ownPing)
+			reason, message := api.ReasonNodeFault, cause.OnNode(d.node).String()
+			if !isLocal {
+				reason, message = p.diagnose()
+			}
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			c.reason, c.message, c.due = reason, message, time.Now().Add(10*time.Second)

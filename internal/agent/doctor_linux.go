@@ -16,13 +16,17 @@ import (
 type doctorLoop struct {
 	discovery    conflist.Discovery
 	resyncPeriod func() time.Duration
+	wake         loop.Signal // raised when a verdict changes, of which doctor may know the cause
 
 	findings atomic.Pointer[[]api.Finding] // nil until there is a result
 	last     map[api.Finding]bool          // what the last run found
 }
 
 func (l *doctorLoop) loop() loop.Loop {
-	return loop.Loop{Name: "doctor", Pass: l.pass, StartDelay: 2 * time.Second, Resync: l.untilNextRun}
+	return loop.Loop{
+		Name: "doctor", Pass: l.pass, Triggers: []loop.Trigger{{Signal: l.wake}},
+		StartDelay: 2 * time.Second, Resync: l.untilNextRun, MinInterval: 3 * time.Second,
+	}
 }
 
 func (l *doctorLoop) untilNextRun() time.Duration {
@@ -36,7 +40,7 @@ func (l *doctorLoop) untilNextRun() time.Duration {
 // in the middle of a change.
 func (l *doctorLoop) pass(context.Context) error {
 	found, lasting := map[api.Finding]bool{}, []api.Finding{}
-	for _, f := range doctor.Run(doctor.Options{Discovery: l.discovery}).Findings {
+	for _, f := range doctor.Run(doctor.Options{Discovery: l.discovery, WithoutAgent: true}).Findings {
 		if f.Severity != doctor.Error {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,7 @@ type election struct {
 	lock        resourcelock.Interface
 	clusterSize func() int
 	elected     []loop.Signal // raised when a term begins
+	resign      func()        // called if the agent stops during a term
 
 	mu   sync.Mutex
 	term context.Context // the latest, which may have ended
@@ -55,9 +57,10 @@ func (e *election) loop() loop.Loop {
 	return loop.Loop{Name: "election", Pass: e.campaign, Resync: pause, StuckAfter: loop.Never}
 }
 
-func (e *election) campaign(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+func (e *election) campaign(agent context.Context) error {
+	ctx, cancel := context.WithCancel(agent)
 	defer cancel()
+	var led atomic.Bool
 	giveUp := time.AfterFunc(campaignDuration, cancel)
 	if e.clusterSize() < maxCandidates {
 		giveUp.Stop()
@@ -67,6 +70,7 @@ func (e *election) campaign(ctx context.Context) error {
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) {
 				giveUp.Stop()
+				led.Store(true)
 				e.begin(term)
 			},
 			OnStoppedLeading: func() {},
@@ -76,7 +80,16 @@ func (e *election) campaign(ctx context.Context) error {
 		return loop.Fatal(err)
 	}
 	elector.Run(ctx)
+	if led.Load() && agent.Err() != nil {
+		e.resign()
+	}
 	return nil
+}
+
+// hasSuccessor reports whether another node holds the Lease.
+func (e *election) hasSuccessor(ctx context.Context) bool {
+	record, _, err := e.lock.Get(ctx)
+	return err == nil && record.HolderIdentity != "" && record.HolderIdentity != e.lock.Identity()
 }
 
 func (e *election) begin(term context.Context) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,16 +15,25 @@ var (
 	nodesMetric       = prometheus.NewDesc("causeway_nodes", "Nodes that the agent knows of.", nil, nil)
 	unreachableMetric = prometheus.NewDesc("causeway_nodes_unreachable", "Probed nodes that do not answer this one.", nil, nil)
 	findingsMetric    = prometheus.NewDesc("causeway_findings", "Findings in this node's report.", nil, nil)
-	peerMetric        = prometheus.NewDesc("causeway_peer_ready", "Whether this node's translated probe comes back.", []string{"peer"}, nil)
+	peerMetric        = prometheus.NewDesc("causeway_peer_ready", "Whether this node's probes, which take a pod's way, come back.", []string{"peer"}, nil)
+	degradedMetric    = prometheus.NewDesc("causeway_peer_degraded", "Whether traffic passes, but not all of it, or with no standby.", []string{"peer"}, nil)
+	verdictMetric     = prometheus.NewDesc("causeway_peer_verdict", "1, with this node's verdict on the peer in its labels.", []string{"peer", "state", "reason"}, nil)
+	roundTripMetric   = prometheus.NewDesc("causeway_peer_round_trip_seconds", "The time that the last ping from this node's probe pod took.", []string{"peer"}, nil)
 	gatewayMetric     = prometheus.NewDesc("causeway_peer_active_gateway", "1 for the gateway that this node sends through.", []string{"peer", "gateway"}, nil)
 	endpointMetric    = prometheus.NewDesc("causeway_peer_endpoint_up", "Whether an endpoint answers by this node's own link.", []string{"peer", "endpoint"}, nil)
 )
+
+// measured is the node's report, and the round-trip time of each peer that answers.
+type measured struct {
+	api.NodeStatus
+	roundTrips map[string]time.Duration
+}
 
 // metrics are the node's report as gauges, and two counters.
 type metrics struct {
 	ready              func() error
 	clusterSize        func() int
-	report             atomic.Pointer[api.NodeStatus]
+	report             atomic.Pointer[measured]
 	failovers, repairs *prometheus.CounterVec
 }
 
@@ -41,7 +51,7 @@ func newMetrics(ready func() error, clusterSize func() int) *metrics {
 }
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{readyMetric, nodesMetric, unreachableMetric, findingsMetric, peerMetric, gatewayMetric, endpointMetric} {
+	for _, d := range []*prometheus.Desc{readyMetric, nodesMetric, unreachableMetric, findingsMetric, peerMetric, degradedMetric, verdictMetric, roundTripMetric, gatewayMetric, endpointMetric} {
 		out <- d
 	}
 }
@@ -61,6 +71,11 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	gauge(findingsMetric, len(report.Findings))
 	for _, p := range report.Peers {
 		gauge(peerMetric, one[p.Ready == metav1.ConditionTrue], p.Name)
+		gauge(degradedMetric, one[p.Degraded], p.Name)
+		gauge(verdictMetric, 1, p.Name, string(p.Verdict().State), p.Reason)
+		if took, answered := report.roundTrips[p.Name]; answered {
+			out <- prometheus.MustNewConstMetric(roundTripMetric, prometheus.GaugeValue, took.Seconds(), p.Name)
+		}
 		if p.ActiveGateway != "" {
 			gauge(gatewayMetric, 1, p.Name, p.ActiveGateway)
 		}

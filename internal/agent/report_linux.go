@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/causeway-cni/causeway/conflist/install"
@@ -15,6 +15,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
 	"github.com/causeway-cni/causeway/internal/buildinfo"
+	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -36,14 +37,16 @@ type reportLoop struct {
 	monitor    *failover.Monitor
 	nodeProber nodeProber
 	diagnoses  *diagnoses
+	judge      *judge
 
 	installed      *atomic.Pointer[install.Report]
 	applied        *atomic.Pointer[appliedState]
 	egressReport   *atomic.Pointer[api.EgressReport]
 	doctorFindings *atomic.Pointer[[]api.Finding]
 
-	latest *atomic.Pointer[api.NodeStatus] // gets every status, settled or not
-	submit func(*reportDraft)              // gets those that are to be written
+	latest          *atomic.Pointer[measured] // gets every status, settled or not
+	verdictsChanged loop.Signal
+	submit          func(*reportDraft) // gets those that are to be written
 
 	previous     api.NodeStatus
 	waitingSince time.Time // for the status to settle
@@ -71,12 +74,16 @@ func (l *reportLoop) pass(context.Context) error {
 	if starting {
 		return nil
 	}
-	status, settled := l.compose()
+	roundTrips := map[string]time.Duration{}
+	status, settled := l.compose(roundTrips)
+	if !slices.EqualFunc(status.Peers, l.previous.Peers, func(a, b api.PeerReport) bool { return a.Reason == b.Reason }) {
+		l.verdictsChanged.Raise()
+	}
 	doctorFindings := l.doctorFindings.Load()
 	if doctorFindings != nil {
 		status.Findings = append(status.Findings, *doctorFindings...)
 	}
-	l.latest.Store(&status)
+	l.latest.Store(&measured{status, roundTrips})
 	settled = settled && reflect.DeepEqual(status, l.previous)
 	l.previous = status
 	if settled || l.clock.Since(l.waitingSince) >= settleTimeout {
@@ -89,8 +96,9 @@ func (l *reportLoop) pass(context.Context) error {
 }
 
 // compose returns the status without the doctor's findings. It is not settled while
-// some probe has no result yet.
-func (l *reportLoop) compose() (s api.NodeStatus, settled bool) {
+// some probe has no result yet. It also fills in the peers' round-trip times, which change
+// too often for a report.
+func (l *reportLoop) compose(roundTrips map[string]time.Duration) (s api.NodeStatus, settled bool) {
 	s = api.NodeStatus{Version: buildinfo.Version, Mode: api.Primary, ClusterCIDRs: texts(l.options.ClusterCIDRs), ServiceCIDRs: texts(l.options.ServiceCIDRs)}
 	s.AutoRanges = texts(l.options.AutoRanges)
 	if l.options.Chain {
@@ -116,19 +124,20 @@ func (l *reportLoop) compose() (s api.NodeStatus, settled bool) {
 	var pending bool
 	s.ProbedNodes, s.Unreachable, pending = l.nodeProber.probe(applied)
 	s.SourceAddresses, settled = texts(applied.sources), !pending
-	views := l.monitor.Views()
+	views, judge := l.monitor.Views(), l.judge.begin()
 	for _, e := range applied.entries {
 		name := e.Spec.Name
-		ready := readiness(l.options.NodeName, e, views[name], applied.faults[name])
-		p := api.PeerReport{Name: name, Ready: ready.Status, ActiveGateway: views[name].Gateway, PublicKey: applied.publicKeys[name]}
-		if fault := applied.faults[name]; fault != nil && ready.Reason != "NoGateway" {
+		reached, probes := judge(e, views[name], applied.faults[name])
+		p := api.PeerReport{Name: name, ActiveGateway: views[name].Gateway, PublicKey: applied.publicKeys[name]}
+		p.SetVerdict(reached)
+		if fault := applied.faults[name]; fault != nil && p.Reason != verdict.ReasonNoGateway {
 			s.Findings = append(s.Findings, api.Finding{Code: api.FindingPeers, Message: fmt.Sprintf("the Peer %s: %v", name, fault)})
 		}
-		if ready.Status != metav1.ConditionTrue {
-			p.Message = ready.Message
+		if probes != nil && probes.roundTrip > 0 {
+			roundTrips[name] = probes.roundTrip
 		}
-		p.Endpoints = l.diagnoses.endpoints(views[name], applied.devices[name])
-		s.Peers, settled = append(s.Peers, p), settled && ready.Reason != reasonProbing
+		p.Endpoints = l.diagnoses.endpoints(views[name], applied, probes)
+		s.Peers, settled = append(s.Peers, p), settled && p.Reason != verdict.ReasonProbing
 	}
 	l.diagnoses.sweep()
 	return s, settled

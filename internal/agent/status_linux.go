@@ -17,11 +17,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/loop"
-	"github.com/causeway-cni/causeway/internal/agent/ping"
+	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
@@ -40,6 +41,8 @@ type peerStatusLoop struct {
 	applied     *atomic.Pointer[appliedState]
 	currentTerm func() context.Context
 	degraded    degradedNodes
+	judge       *judge
+	clock       clock.PassiveClock
 
 	term       context.Context // the one that the fields below belong to
 	results    []peering.Result
@@ -123,13 +126,13 @@ func routedHere() []netip.Prefix {
 
 // write writes each status that has changed, and reports whether there was any.
 func (l *peerStatusLoop) write(ctx context.Context) (changed bool, err error) {
-	views, applied := l.monitor.Views(), l.applied.Load()
+	views, applied, judge := l.monitor.Views(), l.applied.Load(), l.judge.begin()
 	for _, r := range l.results {
-		status := l.statusOf(r, applied, views[r.Peer.Name])
-		if reflect.DeepEqual(status, r.Peer.Status) {
+		status := l.statusOf(r, applied, views[r.Peer.Name], judge)
+		if reflect.DeepEqual(status, r.Peer.Status) && !l.heartbeatIsDue(status) {
 			continue
 		}
-		changed = true
+		changed, status.LastProbeTime = true, metav1.NewTime(l.clock.Now())
 		updated := r.Peer.DeepCopy()
 		status.DeepCopyInto(&updated.Status)
 		call, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -150,9 +153,18 @@ func (l *peerStatusLoop) write(ctx context.Context) (changed bool, err error) {
 	return changed, nil
 }
 
-func (l *peerStatusLoop) statusOf(r peering.Result, applied *appliedState, v failover.View) api.PeerStatus {
+// heartbeatIsDue reports whether a status that has not changed must be written all the same,
+// to show that it is kept. Every agent is sent each write, so a large cluster gets fewer.
+func (l *peerStatusLoop) heartbeatIsDue(s api.PeerStatus) bool {
+	const least, updatesPerSecond = 5 * time.Minute, 100
+	every := max(least, time.Duration(l.nodes.size()*len(l.results))*time.Second/updatesPerSecond)
+	// A CRD of an earlier release drops the field, which must not cause a write in every pass.
+	return l.clock.Since(s.LastProbeTime.Time) >= every && !s.LastProbeTime.IsZero()
+}
+
+func (l *peerStatusLoop) statusOf(r peering.Result, applied *appliedState, v failover.View, judge judging) api.PeerStatus {
 	old := r.Peer.Status
-	s := api.PeerStatus{ObservedGeneration: r.Peer.Generation, Conditions: slices.Clone(old.Conditions)}
+	s := api.PeerStatus{ObservedGeneration: r.Peer.Generation, Conditions: slices.Clone(old.Conditions), LastProbeTime: old.LastProbeTime}
 	set := func(c metav1.Condition) {
 		c.ObservedGeneration = r.Peer.Generation
 		meta.SetStatusCondition(&s.Conditions, c)
@@ -180,15 +192,13 @@ func (l *peerStatusLoop) statusOf(r peering.Result, applied *appliedState, v fai
 	} else {
 		v, fault = failover.View{}, l.applyError()
 	}
-	ready := readiness(l.options.NodeName, r.Entry, v, fault)
-	if was := meta.FindStatusCondition(old.Conditions, api.Ready); ready.Reason == reasonProbing && was != nil && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
-		ready, v.Gateway, v.Endpoint = *was, old.ActiveGateway, old.ActiveEndpoint // a new leader keeps the old status until its probes return
-	}
-	if nodes := l.degraded.byPeer[r.Peer.Name]; v.State == ping.Up && len(nodes) > 0 {
-		ready.Reason, ready.Message = "Degraded", ready.Message+", but not on every node: see kubectl get nodereport "+strings.Join(nodes, " ")+" -o yaml"
+	own, _ := judge(r.Entry, v, fault)
+	ready := api.ReadyCondition(clusterVerdict(l.options.NodeName, own, v.Gateway, l.degraded.byPeer[r.Peer.Name], l.nodes.size()))
+	if was := meta.FindStatusCondition(old.Conditions, api.Ready); own.Reason == verdict.ReasonProbing && was != nil && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
+		ready, v.Gateway, v.Endpoint = *was, old.ActiveGateway, old.ActiveEndpoint // the old status stands until the probes return
 	}
 	s.ActiveGateway, s.ActiveEndpoint = v.Gateway, v.Endpoint
-	if r.Err != nil && ready.Status == metav1.ConditionTrue {
+	if r.Err != nil && ready.Reason == verdict.ReasonProbeAnswered {
 		ready.Reason = "EditRefused" // shows in kubectl get that an earlier spec is the one that works
 	}
 	set(ready)
@@ -225,7 +235,7 @@ func (l *peerStatusLoop) announce(p *api.Peer, old api.PeerStatus) {
 	for _, c := range p.Status.Conditions {
 		switch was := meta.FindStatusCondition(old.Conditions, c.Type); {
 		case was != nil && was.Status == c.Status && was.Reason == c.Reason && (c.Type == api.Ready || was.Message == c.Message):
-		case c.Reason == "Degraded", c.Status == metav1.ConditionFalse && (c.Type == api.Accepted || p.Status.Accepted != nil):
+		case c.Reason == api.ReasonDegraded, c.Status == metav1.ConditionFalse && (c.Type == api.Accepted || p.Status.Accepted != nil):
 			l.events.Event(p, corev1.EventTypeWarning, c.Reason, c.Message)
 		case c.Status == metav1.ConditionTrue && c.Type == api.Ready:
 			l.events.Event(p, corev1.EventTypeNormal, c.Reason, c.Message)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"slices"
 
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -34,6 +36,11 @@ func compare(c, far *Cluster) comparison {
 	}
 	result.findings = far.unread()
 	ours, theirs := c.peersFor(far), far.peersFor(c)
+	if len(ours) == 0 { // as when all the nodes that it names have been deleted
+		ours = slices.DeleteFunc(slices.Clone(c.Peers), func(p api.Peer) bool {
+			return !slices.ContainsFunc(theirs, func(q api.Peer) bool { return sharePort(inForce(p), inForce(q)) })
+		})
+	}
 	if len(ours) == 0 {
 		result.findings = append(result.findings, about("link-mismatch", Error, nil, "no Peer of %s has the address or the key of a node of %s", c.Name, far.Name).
 			fix("apply the output of causeway peer export from %s here", far.Name))
@@ -41,8 +48,8 @@ func compare(c, far *Cluster) comparison {
 	for _, p := range ours {
 		var found []Finding
 		if q, ok := counterpart(p, theirs); ok {
-			found = slices.Concat(sameLink(c, p, far, q), describes(c, p, far, q), describes(far, q, c, p))
-			if inForce(p).WireGuard == nil || c.Keys != nil && far.Keys != nil {
+			found = slices.Concat(sameLink(c, p, far, q), describes(c, p, far, q), describes(far, q, c, p), farCauses(far, q))
+			if c.knowsKeys(p) && far.knowsKeys(q) {
 				result.sides[p.Name] = agreeing
 			}
 		} else {
@@ -64,6 +71,9 @@ func (c *Cluster) peersFor(far *Cluster) []api.Peer {
 		for _, addr := range slices.Concat(n.InternalIPs, n.ExternalIPs) {
 			known[addr.String()] = true
 		}
+		if key := far.publicKey("", n); key != "" {
+			known[key] = true
+		}
 	}
 	for _, entries := range far.Keys {
 		for _, key := range entries {
@@ -77,6 +87,16 @@ func (c *Cluster) peersFor(far *Cluster) []api.Peer {
 		})
 	})
 }
+
+// sharePort reports whether two Peers could be the two sides of one link.
+func sharePort(ours, theirs api.PeerSpec) bool {
+	if ours.WireGuard != nil && theirs.WireGuard != nil {
+		return endpointsOf(ours)[0].Port == theirs.WireGuard.ListenPort
+	}
+	return ours.VXLAN != nil && linkOf(ours) == linkOf(theirs)
+}
+
+func (c *Cluster) knowsKeys(p api.Peer) bool { return !usesSecret(p) || c.Keys != nil }
 
 // counterpart chooses among the far side's peers, of which there is seldom more than one.
 func counterpart(p api.Peer, theirs []api.Peer) (api.Peer, bool) {
@@ -115,26 +135,28 @@ func sameLink(c *Cluster, p api.Peer, far *Cluster, q api.Peer) []Finding {
 	if ours == theirs {
 		return nil
 	}
-	return []Finding{about("link-mismatch", Error, nil, "in cluster %s, Peer %s uses %s, but in cluster %s, Peer %s uses %s", c.Name, p.Name, ours, far.Name, q.Name, theirs).
-		fix("run causeway peer export with the same flags on both sides; opening a port will not fix this")}
+	return []Finding{about("link-mismatch", Error, nil, "in cluster %s, Peer %s uses %s, but in cluster %s, Peer %s uses %s. Opening a port will not fix this",
+		c.Name, p.Name, ours, far.Name, q.Name, theirs).fix(health.FixReconnect)}
 }
 
 // describes checks that p, a Peer in c, describes the cluster far correctly. q is far's Peer for c.
 func describes(c *Cluster, p api.Peer, far *Cluster, q api.Peer) (findings []Finding) {
 	ours, theirs := inForce(p), inForce(q)
 	wrong := func(id, format string, args ...any) {
-		findings = append(findings, about(id, Error, nil, "in cluster %s, Peer %s %s", c.Name, p.Name, fmt.Sprintf(format, args...)).
-			fix("apply a new causeway peer export from %s in %s; opening a port will not fix this", far.Name, c.Name))
+		findings = append(findings, about(id, Error, nil, "in cluster %s, Peer %s %s. Opening a port will not fix this", c.Name, p.Name, fmt.Sprintf(format, args...)).
+			fix(health.FixReconnect))
 	}
 	keyed := ours.WireGuard != nil && theirs.WireGuard != nil
 	endpoints, holders := endpointsOf(ours), far.holders(theirs.GatewaySelector)
 	var unlisted []string
+	strays := slices.Clone(endpoints) // those that lead to no holder
 	for _, n := range holders {
 		var key string
 		if keyed {
 			key = far.publicKey(theirs.WireGuard.PrivateKeySecret, n)
 		}
 		e, listed := endpointFor(endpoints, n, key)
+		strays = slices.DeleteFunc(strays, func(other api.WireGuardEndpoint) bool { return listed && reflect.DeepEqual(other, e) })
 		switch {
 		case !listed:
 			unlisted = append(unlisted, n.Name)
@@ -149,15 +171,36 @@ func describes(c *Cluster, p api.Peer, far *Cluster, q api.Peer) (findings []Fin
 	if len(unlisted) > 0 {
 		wrong("link-mismatch", "has no endpoint for %s, where %s holds the link", list(unlisted), far.Name)
 	}
+	for _, e := range strays {
+		if nodes := far.where(func(n *Node) bool { return n.has(string(e.Address)) }); len(nodes) > 0 {
+			wrong("endpoint-deleted", "has the endpoint %s, but in %s the node %s is no gateway any more", e.Address, far.Name, nodes[0].Name)
+		} else {
+			wrong("endpoint-deleted", "has the endpoint %s, but %s has no Node with that address: it has been deleted, or has another", cmp.Or(string(e.Address), e.PublicKey), far.Name)
+		}
+	}
 	if local, err := far.localCIDRs(); err == nil {
+		reachable := slices.Concat(local, exposed(theirs))
 		for _, n := range ours.Networks {
-			remote, _ := netip.ParsePrefix(string(n.Remote))
-			if !prefix.AnyCovers(local, remote) {
+			if remote, _ := netip.ParsePrefix(string(n.Remote)); !slices.ContainsFunc(reachable, remote.Overlaps) {
 				wrong("link-mismatch", "has the remote CIDR %s, but %s uses %s", n.Remote, far.Name, local)
 			}
 		}
 	}
 	return findings
+}
+
+// exposed returns the CIDRs that a spec opens by name, in whole or by port.
+func exposed(spec api.PeerSpec) (cidrs []netip.Prefix) {
+	texts := slices.Clone(spec.Expose)
+	for _, e := range spec.ExposePorts {
+		texts = append(texts, e.CIDR)
+	}
+	for _, text := range texts {
+		if cidr, err := prefix.Parse(string(text)); err == nil {
+			cidrs = append(cidrs, cidr)
+		}
+	}
+	return cidrs
 }
 
 // endpointFor finds a node's endpoint by address; behind NAT, by key or probe address.

@@ -19,11 +19,13 @@ type Finding struct {
 	// ID names the kind of finding. It is stable, and listed in docs/cluster-doctor.md.
 	ID       string         `json:"id"`
 	Severity severity.Level `json:"severity"`
-	Peer     string         `json:"peer,omitempty"`
-	Nodes    []string       `json:"nodes,omitempty"`
-	Paths    []Path         `json:"paths,omitempty"`
-	Message  string         `json:"message"`
-	Fix      string         `json:"fix"`
+	// Reason is that of the agents' verdict, for a finding that shows one.
+	Reason  string   `json:"reason,omitempty"`
+	Peer    string   `json:"peer,omitempty"`
+	Nodes   []string `json:"nodes,omitempty"`
+	Paths   []Path   `json:"paths,omitempty"`
+	Message string   `json:"message"`
+	Fix     string   `json:"fix"`
 }
 
 // Path is traffic from a node that gets no answer.
@@ -63,9 +65,12 @@ func Diagnose(c, far *Cluster) Diagnosis {
 	pools, unserved := c.egress()
 	d.Pools = pools
 	d.Findings = append(d.Findings, slices.Concat(
-		c.unread(), c.cloudProvider(), c.podCIDRs(), c.agents(), c.settings(), c.reported(), c.unreachableNodes(),
+		c.unread(), c.cloudProvider(), c.podCIDRs(), c.agents(), c.staleStatus(), c.settings(), c.reported(), c.unreachableNodes(),
 		compared.findings, c.peers(compared), unserved, c.networkPolicies(),
 	)...)
+	for i, f := range d.Findings {
+		d.Findings[i].Fix = c.withRealNames(f.Fix, far)
+	}
 	slices.SortStableFunc(d.Findings, func(a, b Finding) int { return a.Severity.Compare(b.Severity) })
 	return d
 }

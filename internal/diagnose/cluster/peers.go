@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -18,7 +20,8 @@ type view struct {
 	*api.PeerReport
 }
 
-func (c *Cluster) peers(compared comparison) (findings []Finding) {
+// views returns each peer as each node reaches it, by the peer's name.
+func (c *Cluster) views() map[string][]view {
 	views := map[string][]view{}
 	for _, n := range c.Nodes {
 		if n.Report != nil {
@@ -27,15 +30,23 @@ func (c *Cluster) peers(compared comparison) (findings []Finding) {
 			}
 		}
 	}
+	return views
+}
+
+func (c *Cluster) peers(compared comparison) (findings []Finding) {
+	views := c.views()
 	for _, p := range c.Peers {
 		keys, sides := c.keys(p), compared.sides[p.Name]
 		if len(keys) > 0 {
 			sides = differing
 		}
 		found := slices.Concat(c.gateways(p), keys, acceptance(p), endpoints(p, views[p.Name], sides))
-		// Readiness adds nothing where its cause is known.
-		if sides != differing && !slices.ContainsFunc(found, func(f Finding) bool { return f.Severity == Error }) {
-			found = append(found, readiness(p, views[p.Name])...)
+		// A symptom adds nothing where its cause is known.
+		explained := sides == differing || slices.ContainsFunc(found, func(f Finding) bool { return f.Severity == Error })
+		for _, f := range verdictFindings(p, views[p.Name]) {
+			if repeats := explained && (slices.Contains(symptoms, f.Reason) || slices.Contains(mismatches, f.Reason)); !repeats {
+				found = append(found, f)
+			}
 		}
 		for _, f := range found {
 			findings = append(findings, f.of(p.Name))
@@ -73,10 +84,18 @@ func (c *Cluster) gateways(p api.Peer) []Finding {
 
 // keys finds link holders that do not get the WireGuard key meant for them.
 func (c *Cluster) keys(p api.Peer) []Finding {
-	if p.Spec.WireGuard == nil || c.Keys == nil {
-		return nil
+	switch w := p.Spec.WireGuard; {
+	case w == nil:
+	case w.PrivateKeySecret == "":
+		keyless := slices.DeleteFunc(c.holders(p.Spec.GatewaySelector), func(n *Node) bool { return n.Report == nil || n.Report.PublicKey != "" })
+		if len(keyless) > 0 {
+			return []Finding{about("key-missing", Error, names(keyless), "peer %s names no Secret, and the agent has reported no key of its own on %s", p.Name, list(names(keyless))).
+				fix("apply this release's CRDs, and upgrade the agents")}
+		}
+	case c.Keys != nil:
+		return c.checkSecret(w.PrivateKeySecret, c.holders(p.Spec.GatewaySelector))
 	}
-	return c.checkSecret(p.Spec.WireGuard.PrivateKeySecret, c.holders(p.Spec.GatewaySelector))
+	return nil
 }
 
 func (c *Cluster) checkSecret(secret string, holders []*Node) (findings []Finding) {
@@ -134,6 +153,14 @@ func endpointDown(p api.Peer, e api.EndpointReport, from []string, sides agreeme
 		traffic += fmt.Sprint(" port ", e.Port)
 	}
 	switch e.Reason {
+	case api.ReasonDeleted:
+		f := about("endpoint-deleted", Error, from, "the endpoint %s is no node of that cluster's link any more: its Node has been deleted, or is no gateway. Opening a port will not fix this", endpoint).
+			fix(health.FixReconnect)
+		f.Reason = health.ReasonEndpointDeleted
+		return f
+	case api.ReasonNodeFault:
+		message, fix, _ := strings.Cut(e.Message, health.FixSeparator)
+		return about("node-fault", Error, from, "%s cannot reach %s: %s", who, endpoint, message).fix("%s", cmp.Or(fix, "repair that node"))
 	case api.ReasonKeyMismatch:
 		return about("key-mismatch", Error, from, "%s and %s do not know each other's keys: handshakes arrive on %s, and none succeeds", who, endpoint, traffic).
 			fix("run causeway peer export on both sides again; opening ports will not help")
@@ -149,39 +176,11 @@ func endpointDown(p api.Peer, e api.EndpointReport, from []string, sides agreeme
 	case spec.Route != nil:
 		return f.fix("see that the VPN or router is up, and that the probe address answers ping")
 	case sides == differing:
-		return about("endpoint-silent", Note, from, "%s, which the mismatch explains", f.Message).
+		return about("endpoint-silent", Note, from, "%s, which another finding explains", f.Message).
 			fix("correct that, then run doctor again: only then can it tell whether %s is blocked as well", traffic)
 	case sides == agreeing:
 		return f.fix("both sides' settings agree, so if that node is up, allow %s between the two, both ways, in their security groups and firewalls", traffic)
 	}
 	return f.fix("allow %s between the two, both ways, in their security groups and firewalls. A far side that does not know this one "+
 		"is as silent: add --peer-context or --peer-kubeconfig to rule that out", traffic)
-}
-
-// readiness reports nodes whose translated probe does not come back.
-func readiness(p api.Peer, views []view) (findings []Finding) {
-	type state struct {
-		ready   metav1.ConditionStatus
-		message string
-	}
-	var same groups[state, string]
-	for _, v := range views {
-		if v.Ready != metav1.ConditionTrue {
-			same.add(state{v.Ready, v.Message}, v.node)
-		}
-	}
-	for s, nodes := range same.all {
-		f := about("peer-unproven", Warning, nodes, "nothing shows that peer %s answers %s: %s", p.Name, list(nodes), s.message).
-			fix("give its endpoints a probe address, as causeway peer export does")
-		if s.ready == metav1.ConditionFalse {
-			f = about("peer-not-ready", Error, nodes, "peer %s does not answer %s: %s", p.Name, list(nodes), s.message).
-				fix("run causeway trace there, with a mapped address")
-		}
-		findings = append(findings, f)
-	}
-	if len(views) == 0 && meta.IsStatusConditionTrue(p.Status.Conditions, api.Accepted) {
-		findings = append(findings, about("peer-unproven", Warning, nil, "no node has reported on peer %s", p.Name).
-			fix("try again in a few seconds; if it lasts, read the agents' logs"))
-	}
-	return findings
 }

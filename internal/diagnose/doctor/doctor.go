@@ -46,6 +46,8 @@ type Options struct {
 	conflist.Discovery
 	// Config is a file as `causeway apply` takes it, to examine in place of the runtime.
 	Config string
+	// WithoutAgent leaves out the agent's verdicts, for the agent itself.
+	WithoutAgent bool
 }
 
 // node holds the facts that the checks examine.
@@ -56,6 +58,8 @@ type node struct {
 	// Multus is replaced by its default network.
 	networks []*conflist.Network
 	host     host
+
+	withoutAgent bool
 }
 
 var (
@@ -67,7 +71,7 @@ var (
 func Run(o Options) Report { return run(o, readHost()) }
 
 func run(o Options, h host) Report {
-	n := &node{host: h}
+	n := &node{host: h, withoutAgent: o.WithoutAgent}
 	report := Report{Directories: []Directory{}, Findings: []Finding{}}
 	if o.Config != "" {
 		report.Add(n.loadFile(o.Config)...)

@@ -2,7 +2,10 @@
 // agent reaches it, and the Peer's status, the metrics, status, doctor and trace show it.
 package health
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // State says how well a peer is reached.
 type State string
@@ -15,9 +18,6 @@ const (
 	Broken   State = "broken"
 )
 
-// ReasonNoAgent is the reason of a verdict that no agent keeps up to date.
-const ReasonNoAgent = "NoAgent"
-
 // Verdict is the state of one peer, and its cause.
 type Verdict struct {
 	State State `json:"state"`
@@ -26,6 +26,8 @@ type Verdict struct {
 	Message string `json:"message"`
 	// Fix is empty if there is nothing to do.
 	Fix string `json:"fix,omitempty"`
+	// Untested says what a healthy verdict does not rest on, because it cannot be probed.
+	Untested string `json:"untested,omitempty"`
 }
 
 // Because returns a verdict with that state.
@@ -39,10 +41,33 @@ func (v Verdict) WithFix(format string, args ...any) Verdict {
 	return v
 }
 
-// String returns the message and the fix.
-func (v Verdict) String() string {
-	if v.Fix == "" {
-		return v.Message
+// OnNode returns a verdict about "this node", whose fix is a command for its shell, as it
+// must read elsewhere.
+func (v Verdict) OnNode(name string) Verdict {
+	v.Message = "on the node " + name + ": " + v.Message
+	if v.Fix != "" {
+		v.Fix = "on the node " + name + ", run: " + v.Fix
 	}
-	return v.Message + ". Fix: " + v.Fix
+	return v
+}
+
+// Worst returns the first of the verdicts that are furthest from healthy.
+func Worst(verdicts ...Verdict) Verdict {
+	order := []State{Healthy, Degraded, Unknown, Broken}
+	return slices.MaxFunc(verdicts, func(a, b Verdict) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
+}
+
+// FixSeparator stands between the message and the fix where they are one text.
+const FixSeparator = ". Fix: "
+
+// String returns all but the state and the reason as one text.
+func (v Verdict) String() string {
+	text := v.Message
+	if v.Untested != "" {
+		text += "; " + v.Untested
+	}
+	if v.Fix != "" {
+		text += FixSeparator + v.Fix
+	}
+	return text
 }

@@ -159,7 +159,7 @@ type WireGuard struct {
 	// with the node's name, or else the entry "privateKey". Absent, each node uses
 	// a key that its agent has made, and that never leaves the node.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
 	PrivateKeySecret string `json:"privateKeySecret,omitempty"`
 	ListenPort       Port   `json:"listenPort,omitempty"`
 	// In seconds.
@@ -208,8 +208,8 @@ type PeerStatus struct {
 	ActiveGateway string `json:"activeGateway,omitempty"`
 	// The endpoint that traffic goes to.
 	ActiveEndpoint string `json:"activeEndpoint,omitempty"`
-	// When an agent last confirmed the conditions. If it falls behind by more than a few
-	// minutes, no agent keeps this status, and the conditions say nothing of the present.
+	// When an agent last confirmed the conditions. That happens every five minutes, or less
+	// often in a large cluster. If it stops, no agent keeps this status any more.
 	// +optional
 	LastProbeTime metav1.Time `json:"lastProbeTime,omitzero"`
 	// The last valid spec, which stays in force while an edit is refused.

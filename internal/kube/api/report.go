@@ -6,7 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // Agents watch no other reports.
 const GatewayLabel = "causeway.dev/gateway"
 
-// DegradedLabel is "true" on the report of a node whose verdict on some peer is broken or degraded.
+// DegradedLabel is "true" on the report of a node that cannot reach some peer.
 const DegradedLabel = "causeway.dev/degraded"
 
 // The modes of an agent.
@@ -28,6 +28,7 @@ const (
 	FindingDisk    = "Disk"    // a disk that every ADD writes to is full or read-only
 	FindingProbe   = "Probe"   // the agent cannot probe as a pod would, or answer the peers' probes
 
+	FindingCommands       = "Commands"       // the commands on the node cannot ask the agent for its verdicts
 	FindingInstallWarning = "InstallWarning" // the conflist is in place, but something about it needs attention
 )
 
@@ -36,6 +37,8 @@ const (
 	ReasonNoAnswer    = "NoAnswer"    // nothing comes back: the port may be blocked
 	ReasonPortClosed  = "PortClosed"  // the port is refused
 	ReasonKeyMismatch = "KeyMismatch" // WireGuard handshakes arrive, and none succeeds
+	ReasonDeleted     = "Deleted"     // the far side says that no node of its link is this endpoint
+	ReasonNodeFault   = "NodeFault"   // something on this node stops the packets
 	ReasonProbeLost   = "ProbeLost"   // the tunnel works, but the probe address does not answer
 )
 
@@ -102,8 +105,10 @@ type PeerReport struct {
 	Degraded bool `json:"degraded,omitempty"`
 	// The kind of cause.
 	Reason string `json:"reason,omitempty"`
-	// What is wrong, or what could not be probed.
+	// What is wrong.
 	Message string `json:"message,omitempty"`
+	// What could not be probed, although nothing was found wrong.
+	Untested string `json:"untested,omitempty"`
 	// What to do about it.
 	Fix           string `json:"fix,omitempty"`
 	ActiveGateway string `json:"activeGateway,omitempty"`

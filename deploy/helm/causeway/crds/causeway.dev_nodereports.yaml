@@ -158,7 +158,7 @@ spec:
                       description: What to do about it.
                       type: string
                     message:
-                      description: What is wrong, or what could not be probed.
+                      description: What is wrong.
                       type: string
                     name:
                       type: string
@@ -171,6 +171,10 @@ spec:
                       type: string
                     reason:
                       description: The kind of cause.
+                      type: string
+                    untested:
+                      description: What could not be probed, although nothing was
+                        found wrong.
                       type: string
                   required:
                   - name

@@ -373,7 +373,7 @@ spec:
                       with the node's name, or else the entry "privateKey". Absent, each node uses
                       a key that its agent has made, and that never leaves the node.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                     type: string
                 required:
                 - endpoints
@@ -693,7 +693,7 @@ spec:
                           with the node's name, or else the entry "privateKey". Absent, each node uses
                           a key that its agent has made, and that never leaves the node.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                         type: string
                     required:
                     - endpoints
@@ -772,8 +772,8 @@ spec:
                 x-kubernetes-list-type: map
               lastProbeTime:
                 description: |-
-                  When an agent last confirmed the conditions. If it falls behind by more than a few
-                  minutes, no agent keeps this status, and the conditions say nothing of the present.
+                  When an agent last confirmed the conditions. That happens every five minutes, or less
+                  often in a large cluster. If it stops, no agent keeps this status any more.
                 format: date-time
                 type: string
               mapped:

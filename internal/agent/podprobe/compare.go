@@ -1,0 +1,140 @@
+package podprobe
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/pkg/peer"
+	"github.com/causeway-cni/causeway/pkg/prefix"
+)
+
+// Comparison is where the two sides of a link do not fit each other.
+type Comparison struct {
+	Mismatches []health.Verdict
+	// Gone are those of our Peer's endpoints that are no node of the far cluster's link any more.
+	Gone []Endpoint
+}
+
+// direction is the traffic from one side to the other, with the words for each.
+type direction struct {
+	from, to         *Side
+	fromName, toName string
+	// whenCut is the state of our link if none of this traffic passes.
+	whenCut health.State
+}
+
+// Compare checks the traffic of both directions. name is our Peer's.
+func Compare(name string, ours, theirs *Side) (c Comparison) {
+	const here, there = "this cluster", "the peer's cluster"
+	out, in := direction{ours, theirs, here, there, health.Broken}, direction{theirs, ours, there, here, health.Degraded}
+	c.Mismatches = slices.Concat(
+		out.wrongRemotes(), in.wrongRemotes(),
+		in.uselessExpose("kubectl edit peer "+name), out.uselessExpose("edit expose and exposePorts in the Peer that the peer's cluster has for this one"),
+		out.endpoints(), in.endpoints())
+	c.Gone, _ = out.match()
+	if theirs.Fault != "" {
+		c.Mismatches = append(c.Mismatches, health.Degraded.Because(health.ReasonFarSideFault, "this side's probes come back, but the peer's agent reports %s", theirs.Fault).
+			WithFix(health.FixAskPeer))
+	}
+	return c
+}
+
+// wrongRemotes finds remote CIDRs in which the other side has nothing. One that is only
+// wider or narrower than the other's works, and may be meant so.
+func (d direction) wrongRemotes() (found []health.Verdict) {
+	for _, n := range d.from.Networks {
+		if !slices.ContainsFunc(slices.Concat(d.to.CIDRs, d.to.Expose), n.Remote.Overlaps) {
+			found = append(found, d.whenCut.Because(health.ReasonWrongRemote, "in %s, the Peer has the remote CIDR %s, but %s uses %s, so nothing answers in %s",
+				d.fromName, n.Remote, d.toName, list(d.to.CIDRs), n.Mapped).WithFix(health.FixReconnect))
+		}
+	}
+	return found
+}
+
+// uselessExpose finds exposed CIDRs that lie outside the cluster, and that the other side
+// cannot dial either. One that it can dial is a host behind the cluster.
+func (d direction) uselessExpose(fix string) (found []health.Verdict) {
+	useless := slices.DeleteFunc(slices.Clone(d.to.Expose), func(cidr netip.Prefix) bool {
+		return slices.ContainsFunc(d.to.CIDRs, cidr.Overlaps) || slices.ContainsFunc(d.from.Networks, func(n peer.Network) bool { return n.Remote.Overlaps(cidr) })
+	})
+	if len(useless) == 0 {
+		return nil
+	}
+	state, hint := health.Degraded, ""
+	if len(useless) == len(d.to.Expose) {
+		state = d.whenCut
+	}
+	for _, n := range d.from.Networks {
+		if prefix.Covers(n.Mapped, useless[0]) {
+			hint = fmt.Sprintf(": that is how %s maps %s, which is what expose must say", d.fromName, netip.PrefixFrom(prefix.Translate(useless[0].Addr(), n.Remote), useless[0].Bits()))
+		}
+	}
+	return []health.Verdict{state.Because(health.ReasonExposeOutside, "%s exposes %s, which lies outside its CIDRs %s, so %s can open no connection there%s",
+		d.toName, list(useless), list(d.to.CIDRs), d.fromName, hint).WithFix("%s", fix)}
+}
+
+func (d direction) endpoints() (found []health.Verdict) {
+	gone, unlisted := d.match()
+	if len(gone) > 0 {
+		found = append(found, health.Degraded.Because(health.ReasonEndpointDeleted, "in %s, the Peer has the endpoint %s, but in %s that Node has been deleted, or is no gateway any more",
+			d.fromName, list(gone), d.toName).WithFix(health.FixReconnect))
+	}
+	if len(unlisted) > 0 {
+		found = append(found, health.Degraded.Because(health.ReasonEndpointMissing, "in %s, the Peer has no endpoint for the node %s, which holds the link in %s, so no traffic passes by that node",
+			d.fromName, list(unlisted), d.toName).WithFix(health.FixReconnect))
+	}
+	return found
+}
+
+// match pairs one side's endpoints with the other's holders. An endpoint that works and fits
+// no holder is one whose addresses we do not know, as behind NAT, so it stands for any.
+func (d direction) match() (gone []Endpoint, unlisted []Holder) {
+	if len(d.to.Holders) == 0 {
+		return nil, nil
+	}
+	unlisted = slices.Clone(d.to.Holders)
+	unknown := 0
+	for _, e := range d.from.Endpoints {
+		switch i := slices.IndexFunc(unlisted, e.leadsTo); {
+		case i >= 0:
+			unlisted = slices.Delete(unlisted, i, i+1)
+		case e.Down && !slices.ContainsFunc(d.to.Holders, e.leadsTo):
+			gone = append(gone, e)
+		default:
+			unknown++
+		}
+	}
+	if len(unlisted) <= unknown {
+		unlisted = nil
+	}
+	return gone, unlisted
+}
+
+func (e Endpoint) leadsTo(h Holder) bool {
+	return slices.Contains(h.Addresses, e.Address) || prefix.AnyContains(h.Pods, e.Probe)
+}
+
+func (e Endpoint) String() string {
+	if e.Address.IsValid() {
+		return e.Address.String()
+	}
+	return "with the probe address " + e.Probe.String()
+}
+
+func (h Holder) String() string { return h.Name }
+
+// list joins the first few values for a message.
+func list[T fmt.Stringer](values []T) string {
+	const most = 5
+	var texts []string
+	for _, v := range values[:min(len(values), most)] {
+		texts = append(texts, v.String())
+	}
+	if len(values) > most {
+		texts = append(texts, fmt.Sprint("and ", len(values)-most, " more"))
+	}
+	return strings.Join(texts, ", ")
+}

@@ -1,0 +1,190 @@
+package agent
+
+import (
+	"net/netip"
+	"reflect"
+	"time"
+
+	"github.com/causeway-cni/causeway/internal/agent/failover"
+	"github.com/causeway-cni/causeway/internal/agent/ping"
+	"github.com/causeway-cni/causeway/internal/agent/podprobe"
+	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
+	"github.com/causeway-cni/causeway/internal/kernel"
+	"github.com/causeway-cni/causeway/internal/kernel/probe"
+	"github.com/causeway-cni/causeway/internal/remap"
+	"github.com/causeway-cni/causeway/pkg/peer"
+)
+
+// farSideLife is how long what the far side has said counts after its responder has gone. It
+// outlasts a restart of that agent, which must not make a mismatch look repaired.
+const farSideLife = time.Minute
+
+// probeResult is what a round of probes has shown.
+type probeResult struct {
+	path verdict.Verdict
+	podprobe.Comparison
+	target    netip.Addr
+	byOwnLink bool          // the probes had the node's address, so on a standby they did not go as its pods' packets do
+	roundTrip time.Duration // 0 if the ping was lost
+}
+
+// situation is what a result depends on, besides the peer's settings.
+type situation struct {
+	gateway, endpoint string
+	quick             ping.State
+	mtu               int
+}
+
+// memory is what one round leaves for the next.
+type memory struct {
+	far     *podprobe.Side
+	digest  string
+	heardAt time.Time  // zero if the far side has never had a responder
+	proven  netip.Addr // the probe pod's address when its ping was last answered
+}
+
+// probedPeer is the state of one peer's probes. The probeLoop's lock guards it.
+type probedPeer struct {
+	view failover.View
+	situation
+	memory
+
+	ours        *podprobe.Side
+	describedAt time.Time
+
+	result  *probeResult
+	suspect bool // the last round has found a new fault, which the next must confirm
+	running bool
+	due     time.Time
+	turn    int // which target is next; it stays with one that fails
+}
+
+// edited returns the state for new settings. p is nil for a new peer.
+func (p *probedPeer) edited() *probedPeer {
+	if p == nil {
+		return &probedPeer{}
+	}
+	return &probedPeer{memory: memory{proven: p.proven}}
+}
+
+// follow takes in a view, and reports whether the situation has changed. A good result
+// then stands until the next, so that a failover does not make the peer look unknown.
+func (p *probedPeer) follow(v failover.View, mtu int) (changed bool) {
+	now := situation{v.Gateway, v.Endpoint, v.State, mtu}
+	if changed = now != p.situation; changed {
+		if !p.holdsFor(v) {
+			p.result = nil
+		}
+		p.suspect, p.due = false, time.Time{}
+	}
+	p.view, p.situation = v, now
+	return changed
+}
+
+// holdsFor reports whether the result says something about the peer as v shows it.
+func (p *probedPeer) holdsFor(v failover.View) bool {
+	if p.result == nil || v.State != p.quick || !reflect.DeepEqual(v.Peer, p.view.Peer) {
+		return false
+	}
+	return p.result.path.State == verdict.Healthy || v.Gateway == p.gateway && v.Endpoint == p.endpoint
+}
+
+// record takes a round's result, unless the situation has changed while it ran. A fault that
+// the quick probes do not share counts only if two rounds in a row find it.
+func (p *probedPeer) record(r round, o roundOutcome, every time.Duration) {
+	if r.situation != p.situation || p.view.HandingOver {
+		return
+	}
+	p.memory = o.memory
+	isNew := o.path.State != verdict.Healthy && (p.result == nil || p.result.path.Reason != o.path.Reason)
+	if p.suspect = isNew && !p.suspect && p.quick == ping.Up; p.suspect {
+		return
+	}
+	p.result, p.due = &o.probeResult, time.Now().Add(every)
+	if o.path.State == verdict.Healthy {
+		p.turn++
+	}
+}
+
+// faultToTell returns the reason that the far side should hear of. It leaves out what came
+// from there, which would echo back and forth.
+func faultToTell(r *probeResult, wrongCIDRs error) string {
+	switch {
+	case r != nil && r.path.State == verdict.Broken:
+		return r.path.Reason
+	case wrongCIDRs != nil:
+		return verdict.ReasonWrongCIDRs
+	}
+	return ""
+}
+
+// round is one probing of a peer, in each family. It runs with no lock held.
+type round struct {
+	node   string
+	pod    *podprobe.Pod
+	plan   podprobe.Plan
+	link   *remap.Link
+	local  []netip.Prefix
+	target netip.Addr
+	ours   *podprobe.Side
+	situation
+	memory
+}
+
+type roundOutcome struct {
+	probeResult
+	memory
+}
+
+func (l *probeLoop) newRound(p *probedPeer, link *remap.Link, applied *appliedState, target netip.Addr) round {
+	return round{l.options.NodeName, l.pod, *l.plan, link, applied.engine.Local, target, p.ours, p.situation, p.memory}
+}
+
+func (r round) run() roundOutcome {
+	path, first := r.probe(r.target)
+	result := probeResult{path: path, target: r.target, byOwnLink: !r.plan.AddressFor(r.target).Routable}
+	if first.Ping.Outcome == probe.Answered {
+		result.roundTrip = first.Ping.Took
+	}
+	if first.Digest != "" { // the node that has answered has told its address in the other family
+		for _, source := range r.far.Sources {
+			if mapped, carried := r.link.ToMapped(source); carried && mapped.Is6() != r.target.Is6() && r.plan.AddressFor(mapped).IsValid() {
+				other, _ := r.probe(mapped)
+				result.path = verdict.Worst(result.path, other)
+			}
+		}
+	}
+	if r.far != nil && time.Since(r.heardAt) < farSideLife {
+		result.Comparison = podprobe.Compare(r.link.Name, r.ours, r.far)
+	}
+	return roundOutcome{result, r.memory}
+}
+
+func (r *round) probe(to netip.Addr) (verdict.Verdict, podprobe.Observation) {
+	target := podprobe.Target{To: to, MTU: podMTU(r.link, to), PingOnly: r.link.Kind == peer.Route, Known: r.digest}
+	seen, err := r.pod.Observe(target)
+	if err != nil {
+		return verdict.Unknown.Because(verdict.ReasonNoProbe, "the node %s cannot send its probes: %v", r.node, err), seen
+	}
+	if seen.Side != nil {
+		r.far = seen.Side
+	}
+	if seen.Digest != "" {
+		r.digest, r.heardAt = seen.Digest, time.Now()
+	}
+	from := r.plan.AddressFor(to)
+	if seen.Ping.Outcome == probe.Answered && to == r.target {
+		r.proven = from.Addr
+	}
+	return podprobe.Case{
+		Node: r.node, Peer: r.link.Name, Target: target, Observation: seen, Responded: !r.heardAt.IsZero(),
+		PodProven: from.Routable || r.proven == r.plan.AddressFor(r.target).Addr,
+		LocalCause: func(protocol string) (verdict.Verdict, bool) {
+			return nodefault.Find(nodefault.Query{
+				Source: from.Addr, InDevice: podprobe.Device, Destination: to, Protocol: protocol, Port: kernel.ProbePort,
+				Peer: r.link.Peer, Device: r.link.Device, LocalCIDRs: r.local,
+			})
+		},
+	}.Verdict(), seen
+}

@@ -1,0 +1,39 @@
+package health
+
+// The reasons of verdicts, which docs/health.md explains. Package nodefault has those
+// for a cause on the node itself.
+const (
+	ReasonProbeAnswered = "ProbeAnswered"
+
+	ReasonStandbyLost     = "StandbyLost"
+	ReasonEndpointDeleted = "EndpointDeleted"
+	ReasonEndpointMissing = "EndpointMissing"
+	ReasonProbeRefused    = "ProbeRefused"
+	ReasonFarSideFault    = "FarSideFault"
+
+	ReasonProbing = "Probing"
+	ReasonNoProbe = "NoProbe"
+	ReasonNoAgent = "NoAgent"
+
+	ReasonNoGateway       = "NoGateway"
+	ReasonGatewayDown     = "GatewayDown"
+	ReasonNodeRefuses     = "NodeRefuses"
+	ReasonNoLink          = "NoLink"
+	ReasonNodeCannotReach = "NodeCannotReach"
+	ReasonProbeLost       = "ProbeLost"
+	ReasonPodPathBlocked  = "PodPathBlocked"
+	ReasonTCPLost         = "TCPLost"
+	ReasonMTUBlackHole    = "MTUBlackHole"
+	ReasonWrongRemote     = "WrongRemote"
+	ReasonWrongCIDRs      = "WrongCIDRs"
+	ReasonExposeOutside   = "ExposeOutside"
+)
+
+// Fixes that need the names of both clusters' contexts, which an agent does not know.
+// Doctor puts them in place of BothContexts if it was given them.
+const (
+	BothContexts = "--context THIS --peer-context PEER"
+
+	FixReconnect = "causeway peer connect " + BothContexts
+	FixAskPeer   = "causeway doctor --cluster " + BothContexts
+)
