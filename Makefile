@@ -38,7 +38,8 @@ test-tools:
 # The programs that the upgrade test starts from. They are built once, beside the release's source.
 release-programs:
 	release=$$(TOOLS=$(TOOLS) scripts/checkout-release) && mkdir -p bin && \
-		{ [ -e $$release/bin/complete ] || (cd $$release && go build -buildvcs=false -ldflags '-s -w' -o bin/ ./plugins/... ./cmd/causeway tool && touch bin/complete); } && \
+		{ [ -e $$release/bin/complete ] && [ -e $$release/bin/causeway-agent ] || \
+			(cd $$release && go build -buildvcs=false -ldflags '-s -w' -o bin/ ./plugins/... ./cmd/... tool && touch bin/complete); } && \
 		rm -rf bin/release && cp -a $$release/bin bin/release
 
 lint: $(LINT) $(APIDIFF)
@@ -155,7 +156,7 @@ test-policy: build test-tools $(KUBE_ROUTER)
 
 # The race detector needs cgo. It is the agent that must have it, not the tests that drive the agent.
 .PHONY: test-race
-test-race: build test-tools
+test-race: build test-tools release-programs
 	scripts/install-packages conntrack gcc iproute2 iptables iputils-ping libc6-dev nftables wireguard-go
 	CGO_ENABLED=1 $(GOTEST) -race ./...
 	CGO_ENABLED=1 $(BUILD) -race -o bin/test/causeway-agent-race ./cmd/causeway-agent

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -81,6 +83,10 @@ func (m clusterMode) addTo(cmd *cobra.Command) {
 				return err
 			}
 		}
-		return onNode(cmd, args)
+		err := onNode(cmd, args)
+		if _, ok := errors.AsType[noNetworkError](err); ok && nodeFlag == "" {
+			return fmt.Errorf("%w\nTo ask a Kubernetes cluster and not this machine, add --cluster", err)
+		}
+		return err
 	}
 }

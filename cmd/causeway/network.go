@@ -22,6 +22,11 @@ func (f *networkFlags) register(cmd *cobra.Command) {
 	f.runtimeFlags.register(cmd)
 }
 
+// A noNetworkError says that none was found on this machine, which may be no node at all.
+type noNetworkError struct{ error }
+
+func (e noNetworkError) Unwrap() error { return e.error }
+
 // load returns the network that the flags name, or finds one.
 func (f *networkFlags) load() (*conflist.Network, error) {
 	if f.config != "" {
@@ -36,7 +41,7 @@ func (f *networkFlags) load() (*conflist.Network, error) {
 		n, err = r.Active()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: see causeway doctor, or name a file with --config", err)
+		return nil, noNetworkError{fmt.Errorf("%w: see causeway doctor, or name a file with --config", err)}
 	}
 	return n, nil
 }

@@ -37,15 +37,16 @@ func serveAPI(t *testing.T, answers map[string]string) string {
 	return path
 }
 
-// withPeer serves a cluster that has no agents, and a Peer that was Ready at some time.
-func withPeer(t *testing.T, message string, checked time.Time) string {
+// withPeer serves a cluster that has no agents, and a Peer that is Ready by a Lease last renewed at some time.
+func withPeer(t *testing.T, message string, renewed time.Time) string {
 	text, _ := json.Marshal(message)
 	return " --kubeconfig " + serveAPI(t, map[string]string{
-		peersPath: fmt.Sprintf(`{"items": [{"metadata": {"name": "lab-t"}, "status": {"lastProbeTime": %q,
+		peersPath: fmt.Sprintf(`{"items": [{"metadata": {"name": "lab-t"}, "status": {
 			"networks": [{"remote": "10.127.64.0/18", "mapped": "10.71.0.0/18"}, {"remote": "192.168.0.0/24"}],
 			"conditions": [{"type": "Ready", "status": "True", "reason": "Reachable"}, {"type": "Accepted", "status": "False", "message": %s}]}},
-			{"metadata": {"name": "new"}}]}`, checked.Format(time.RFC3339), text),
-		"/api/v1/namespaces/causeway-system/pods": `{}`,
+			{"metadata": {"name": "new"}}]}`, text),
+		"/apis/coordination.k8s.io/v1/namespaces/causeway-system/leases/causeway-agent": fmt.Sprintf(`{"spec": {"renewTime": %q}}`, renewed.Format(time.RFC3339)),
+		"/api/v1/namespaces/causeway-system/pods":                                       `{}`,
 		// A pod with the agents' label and none of their privileges.
 		"/api/v1/pods": `{"items": [{"metadata": {"name": "web", "namespace": "shop"}, "spec": {"nodeName": "n1"}}]}`,
 	})

@@ -31,7 +31,11 @@ func statusCluster(cmd *cobra.Command, out output, where remoteFlags) error {
 	if err != nil {
 		return err
 	}
-	status := clusterStatus{Name: c.Name, Peers: remote.States(peers, time.Now())}
+	states, current := c.States(cmd.Context(), peers)
+	if !current && len(states) > 0 {
+		note(cmd, "the Peers' status may be out of date: the Lease causeway-agent is missing, or you may not get it")
+	}
+	status := clusterStatus{Name: c.Name, Peers: states}
 	var result remote.Result
 	agent, failure := where.agent(cmd, c, status.gateways()...)
 	if failure == nil {
@@ -92,7 +96,7 @@ func (s clusterStatus) print(w io.Writer) {
 			printable(cmp.Or(p.Reason, "-")), printable(cmp.Or(p.ActiveGateway, "-")))
 	}
 	for _, p := range s.Peers {
-		if p.State != health.Healthy {
+		if p.State != health.Healthy || p.Untested != "" {
 			fmt.Fprintf(w, "Peer %s: %s\n", printable(p.Name), printable(p.Verdict.String()))
 		}
 		if p.Refused != "" {

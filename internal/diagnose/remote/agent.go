@@ -97,6 +97,9 @@ func (c *Cluster) whyNoAgent(ctx context.Context, node string) error {
 // agentPods returns at least one pod, by node. It looks beyond the usual namespace only
 // if that has none, so that rights in that namespace suffice.
 func (c *Cluster) agentPods(ctx context.Context) (map[string]podObject, error) {
+	if c.agents != nil {
+		return c.agents, nil
+	}
 	namespace := cmp.Or(c.source.Namespace, usualNamespace)
 	pods, err := c.listAgentPods(ctx, "api/v1/namespaces/"+namespace+"/pods")
 	searched := "the namespace " + namespace
@@ -117,6 +120,7 @@ func (c *Cluster) agentPods(ctx context.Context) (map[string]podObject, error) {
 		return nil, fmt.Errorf("cluster %s has no agent's pod in %s: install the chart, or name its namespace with --namespace; to look for it, run %s",
 			c.Name, searched, c.kubectl("get daemonsets --all-namespaces --selector %s", agentLabel))
 	}
+	c.agents = pods
 	return pods, nil
 }
 

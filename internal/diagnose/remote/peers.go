@@ -1,11 +1,11 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/netip"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,16 +67,21 @@ type PeerState struct {
 	Refused string `json:"refused,omitempty"`
 }
 
-// Well reports whether nothing is known to be wrong.
-func (s PeerState) Well() bool {
-	return s.Refused == "" && s.Reason != health.ReasonNoAgent && (s.State == health.Healthy || s.State == health.Unknown)
-}
+// Well reports whether the peer is shown to be healthy, with its latest spec.
+func (s PeerState) Well() bool { return s.Refused == "" && s.State == health.Healthy }
 
-// States returns the state of each peer, and never nil.
-func States(peers []api.Peer, now time.Time) []PeerState {
-	states := []PeerState{}
+// States returns the state of each peer, and never nil. current is false if the agents'
+// Lease cannot be read, which alone shows that the Peers' status is still kept.
+func (c *Cluster) States(ctx context.Context, peers []api.Peer) (states []PeerState, current bool) {
+	namespace := cmp.Or(c.source.Namespace, usualNamespace)
+	pods, _ := c.agentPods(ctx) // whoever then asks for an agent gets the error
+	for _, pod := range pods {
+		namespace = pod.Metadata.Namespace
+	}
+	snapshot := c.client.ReadForVerdicts(ctx, namespace)
+	states = []PeerState{}
 	for _, p := range peers {
-		s := PeerState{Name: p.Name, Verdict: verdictOf(p, now), ActiveGateway: p.Status.ActiveGateway, Ready: metav1.ConditionUnknown}
+		s := PeerState{Name: p.Name, Verdict: snapshot.Verdict(p), ActiveGateway: p.Status.ActiveGateway, Ready: metav1.ConditionUnknown}
 		switch s.State {
 		case health.Healthy, health.Degraded:
 			s.Ready = metav1.ConditionTrue
@@ -88,22 +93,5 @@ func States(peers []api.Peer, now time.Time) []PeerState {
 		}
 		states = append(states, s)
 	}
-	return states
-}
-
-func verdictOf(p api.Peer, now time.Time) health.Verdict {
-	ready, checked := meta.FindStatusCondition(p.Status.Conditions, api.Ready), p.Status.LastProbeTime
-	switch {
-	case ready == nil:
-		return health.Unknown.Because(health.ReasonNoAgent, "no agent has written its status")
-	case !checked.IsZero() && now.Sub(checked.Time) > 3*time.Minute:
-		return health.Unknown.Because(health.ReasonNoAgent, "no agent has kept its status since %s", checked.Format(time.RFC3339))
-	case ready.Status == metav1.ConditionTrue && ready.Reason == "Degraded":
-		return health.Degraded.Because(ready.Reason, "%s", ready.Message)
-	case ready.Status == metav1.ConditionTrue:
-		return health.Healthy.Because(ready.Reason, "%s", ready.Message)
-	case ready.Status == metav1.ConditionFalse:
-		return health.Broken.Because(ready.Reason, "%s", ready.Message)
-	}
-	return health.Unknown.Because(ready.Reason, "%s", ready.Message)
+	return states, snapshot.Lease != nil
 }

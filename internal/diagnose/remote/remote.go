@@ -20,6 +20,7 @@ type Cluster struct {
 
 	client *cluster.Client
 	source cluster.Source
+	agents map[string]podObject // by node; nil until they have been found
 }
 
 // Open loads the kubeconfig. It sends no request.
