@@ -79,6 +79,11 @@ type Drop struct {
 // NFT reports whether Insert takes nft's syntax, and not that of iptables.
 func (d *Drop) NFT() bool { return strings.HasPrefix(d.Insert, "nft ") }
 
+// Resets reports whether the rule answers with a TCP reset.
+func (d *Drop) Resets() bool {
+	return strings.Contains(d.Rule, "--reject-with tcp-reset") || strings.Contains(d.Rule, "reject with tcp reset")
+}
+
 func (d *Drop) String() string {
 	if d.Rule == "" {
 		return fmt.Sprintf("%s, chain %s, whose policy is to drop", d.Table, d.Chain)

@@ -37,9 +37,12 @@ type search struct {
 	Query
 	conn  *rtnl.Conn
 	rules *firewall.Ruleset
-	in    netlink.Link // where the IP stack receives the pod's packets; nil for the node's own
-	way   rtnl.Decision
-	out   netlink.Link // that way leads to; nil if there is none
+	in    netlink.Link  // where the IP stack receives the pod's packets; nil for the node's own
+	way   rtnl.Decision // what routing does with them
+	out   netlink.Link  // of our route to the destination; nil if it is out of use
+	via   netip.Addr    // that route's next hop
+
+	dropsOuter, resets bool // see Fault
 }
 
 // Find returns a Broken verdict for the first fault that stops the connection for certain.
@@ -47,31 +50,50 @@ type search struct {
 // closed network or a missing device of ours is not found. It runs iptables and nft, so
 // it takes tens of milliseconds.
 func Find(q Query) (health.Verdict, bool) {
+	f, found := Inspect(q)
+	return f.Verdict, found
+}
+
+// Fault is a verdict, with what trace needs to sort it.
+type Fault struct {
+	health.Verdict
+	Outer  bool // the firewall drops the tunnel's own packets
+	Resets bool // it answers with a TCP reset
+}
+
+// Inspect is Find, with more detail.
+func Inspect(q Query) (Fault, bool) {
 	conn, err := rtnl.Open()
 	if err != nil {
-		return health.Verdict{}, false
+		return Fault{}, false
 	}
 	defer conn.Close()
 	s := &search{Query: q, conn: conn}
 	s.rules, _ = firewall.Read()
 	if q.InDevice != "" {
 		if s.in, _ = conn.Link(q.InDevice); s.in == nil {
-			return health.Verdict{}, false
+			return Fault{}, false
 		}
 		if bridge := s.linkAt(s.in.Attrs().MasterIndex); bridge != nil {
 			s.in = bridge
 		}
 	}
 	if s.way, err = conn.Decide(s.outward()); err != nil {
-		return health.Verdict{}, false
+		return Fault{}, false
 	}
-	s.out = s.linkAt(s.way.Index)
+	planned := s.way
+	if !planned.Ours { // what takes or stops a pod's packet may spare the node's own
+		planned, _ = conn.Decide(rtnl.Flow{To: q.Destination, Protocol: s.protocolNumber()})
+	}
+	if planned.Ours {
+		s.out, s.via = s.linkAt(planned.Index), planned.Via
+	}
 	for _, check := range []func() health.Verdict{s.uplink, s.forwarding, s.routeOut, s.routeBack, conntrackFull, s.firewall} {
 		if v := check(); v.State != "" {
-			return v, true
+			return Fault{v, s.dropsOuter, s.resets}, true
 		}
 	}
-	return health.Verdict{}, false
+	return Fault{}, false
 }
 
 // linkAt returns nil for the index 0, and for a link that has gone.
@@ -93,7 +115,7 @@ func nameOf(link netlink.Link) string {
 
 // direct reports whether the packet is to leave by this node's own link, and not for a gateway.
 func (s *search) direct() bool {
-	return s.Device != "" && (!s.way.Ours || nameOf(s.out) == s.Device)
+	return s.Device != "" && (s.out == nil || nameOf(s.out) == s.Device)
 }
 
 // endpoint returns the tunnel's far end for the destination, if this node sends it there itself.

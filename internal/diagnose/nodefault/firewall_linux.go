@@ -86,6 +86,7 @@ func (s *search) firewall() health.Verdict {
 			fix := d.Fix(s.toAdmit(p, d))
 			if message == "" {
 				message, advice = fmt.Sprintf("this node's firewall drops %s: %s", describe(p), d), fix.Advice
+				s.dropsOuter, s.resets = p.Protocol == "udp", d.Resets()
 			}
 			for command := range strings.SplitSeq(fix.Command, " && ") {
 				// A later fix's reload must come after its own change.
@@ -125,6 +126,8 @@ func describe(p firewall.Packet) string {
 		what = fmt.Sprintf("the tunnel's packets to UDP port %d", p.Port)
 	case p.State == firewall.Established:
 		what = "the replies"
+	case p.Protocol == "tcp" && p.Port == 0:
+		what = "TCP connections"
 	case p.Protocol == "tcp":
 		what = fmt.Sprintf("connections to TCP port %d", p.Port)
 	}

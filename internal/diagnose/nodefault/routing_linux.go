@@ -1,7 +1,6 @@
 package nodefault
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/vishvananda/netlink"
@@ -82,7 +81,7 @@ func (s *search) routeOut() health.Verdict {
 	rule, found, _ := s.conn.RuleFor(flow)
 	packets := fmt.Sprintf("packets from %s to %s", s.sourceName(), s.Destination)
 	switch {
-	case !found, rule.Ours && !s.way.Routed: // our own unreachable route
+	case !found, rule.Ours && !s.way.Routed: // our own unreachable route, or rp_filter
 		return health.Verdict{}
 	case rule.Ours:
 		return health.Broken.Because(ReasonRoutingRule, "another program's route in our routing table takes %s, and %s", packets, s.fate(s.way)).
@@ -99,7 +98,7 @@ func (s *search) routeOut() health.Verdict {
 
 // routeBack looks at the way of the peer's packets to the pod.
 func (s *search) routeBack() health.Verdict {
-	if s.in == nil || !s.way.Ours || s.out == nil {
+	if s.in == nil || s.out == nil {
 		return health.Verdict{}
 	}
 	_, back := s.packets(s.own(), prefix.Single(s.Destination))
@@ -126,9 +125,8 @@ func (s *search) routeBack() health.Verdict {
 }
 
 func (s *search) sourceName() string {
-	var pod string
 	if s.Source.IsValid() {
-		pod = s.Source.String()
+		return s.Source.String()
 	}
-	return cmp.Or(pod, "this node")
+	return "this node"
 }

@@ -24,14 +24,14 @@ func (s *search) uplink() health.Verdict {
 		link, _ := s.conn.Link(s.Device)
 		return s.firstHop(link, s.Peer.Via, "peer "+s.Peer.Name)
 	}
-	if v := s.reachGateways(); v.State != "" || !s.way.Ours || s.out == nil {
+	if v := s.reachGateways(); v.State != "" || s.out == nil {
 		return v
 	}
-	if v := deviceFault(s.out, "the gateway "+s.way.Via.String()); v.State != "" || !s.isDead(s.out, s.way.Via) {
+	if v := deviceFault(s.out, "the gateway "+s.via.String()); v.State != "" || !s.isDead(s.out, s.via) {
 		return v
 	}
 	return health.Broken.Because(ReasonGatewayUnreachable, "the gateway %s does not answer ARP or neighbour discovery on %s: it is down, or cut off from this node",
-		s.way.Via, nameOf(s.out))
+		s.via, nameOf(s.out))
 }
 
 // reachGateways finds a fault only if it cuts this node off from all other gateways.

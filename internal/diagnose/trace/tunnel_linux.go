@@ -4,24 +4,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
 	"github.com/causeway-cni/causeway/internal/kernel/probe"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/pkg/peer"
 	"github.com/causeway-cni/causeway/pkg/remap"
 )
 
-func (t *tracer) explainTunnel(after remap.PeerStatus) error {
+// explainTunnel finds out why nothing comes back through a tunnel that this node holds.
+func (t *tracer) explainTunnel(after remap.PeerStatus) {
 	where := "the far side, which dials in,"
 	if t.endpoint.IsValid() {
 		where = t.endpoint.String()
-		r, err := t.echo(probe.Echo{To: t.endpoint.Addr()})
-		if err != nil {
-			return err
-		}
+		r := t.ping(node, probe.Echo{To: t.endpoint.Addr()})
 		t.step("underlay", "%s %s a ping", t.endpoint.Addr(), map[bool]string{true: "answers", false: "does not answer"}[r.Outcome == probe.Answered])
-		if probe.PortRejected(t.endpoint, []byte{0}, t.wait) {
+		if probe.PortRejected(t.endpoint, []byte{0}, t.Wait) {
 			t.conclude(PortBlocked, "UDP to %s is refused: open that port (see causeway ports), and run causeway apply on that node", where)
-			return nil
+			return
 		}
 	}
 	const sessionLife = 180 * time.Second // WireGuard's REJECT_AFTER_TIME
@@ -38,14 +37,13 @@ func (t *tracer) explainTunnel(after remap.PeerStatus) error {
 		t.conclude(PortBlocked, "nothing answers at %s: open that UDP port (see causeway ports). A wrong key is as silent if the far side "+
 			"does not run Causeway, or if ICMP from it is filtered", where)
 	default:
-		t.conclude(NoHandshake, "%s has sent no handshake: run causeway trace there, or set persistentKeepalive there", where)
+		t.conclude(NoHandshake, "%s has sent no handshake: set persistentKeepalive there, and check that it has this node's address and port", where)
 	}
-	return nil
 }
 
 func (t *tracer) farKey() [32]byte {
-	share, _ := t.share()
-	return t.before.Peer.Endpoints[share.Endpoint].PublicKey
+	e, _ := nodefault.EndpointFor(t.before.Peer, t.to)
+	return e.PublicKey
 }
 
 // hearHandshakes reports whether the peer's WireGuard handshakes reach this node,
@@ -67,17 +65,33 @@ func (t *tracer) hearHandshakes() bool {
 	return true
 }
 
+func (t *tracer) ask(q tunnel.Question, key [32]byte) bool {
+	return probe.PortRejected(t.endpoint, tunnel.Knock(q, key), t.Wait)
+}
+
+// knockKeys reports whether the far side confirms its own key, and ours.
+func (t *tracer) knockKeys() (theirs, ours bool) {
+	return t.ask(tunnel.IsYourKey, t.farKey()), t.ask(tunnel.KnowsMyKey, tunnel.PublicKey(t.before.Device))
+}
+
+// keysProven reports whether a WireGuard endpoint confirms both keys, and no other.
+// If our own firewall stops the knocks, each seems to be confirmed.
+func (t *tracer) keysProven() bool {
+	if t.before.Kind != peer.WireGuard || !t.endpoint.IsValid() {
+		return false
+	}
+	theirs, ours := t.knockKeys()
+	return theirs && ours && !t.ask(tunnel.IsYourKey, [32]byte{})
+}
+
 // knock sends UDP probes that the peer's nftables rules reject if it has a given
 // key. It reports whether any was rejected, and if so sets the verdict.
 func (t *tracer) knock() bool {
 	if !t.endpoint.IsValid() {
 		return false
 	}
-	ask := func(q tunnel.Question, key [32]byte) bool {
-		return probe.PortRejected(t.endpoint, tunnel.Knock(q, key), t.wait)
-	}
-	theirs, ours := ask(tunnel.IsYourKey, t.farKey()), ask(tunnel.KnowsMyKey, tunnel.PublicKey(t.before.Device))
-	if !theirs && !ours && !ask(tunnel.KnowsMyAddress, [32]byte{}) {
+	theirs, ours := t.knockKeys()
+	if !theirs && !ours && !t.ask(tunnel.KnowsMyAddress, [32]byte{}) {
 		return false
 	}
 	t.step("port", "%s is open", t.endpoint)

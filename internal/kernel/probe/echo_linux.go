@@ -32,6 +32,8 @@ const (
 	TooBig
 	Expired
 	Refused // nothing listens on a TCP port
+	// Rejected is an ICMP port unreachable for a TCP packet, which a rule sends where a host would reset.
+	Rejected
 )
 
 // Result is the answer to an Echo or a Dial.
@@ -39,6 +41,8 @@ type Result struct {
 	Outcome Outcome
 	From    netip.Addr
 	Took    time.Duration
+	MTU     int    // that a router reports with TooBig
+	Port    uint16 // from which Dial.Try sent
 }
 
 // Echo is one ICMP echo request that must not be fragmented.
@@ -52,13 +56,9 @@ type Echo struct {
 
 // Send sends the request and waits for its reply, or for an error that quotes it.
 func (e Echo) Send() (Result, error) {
-	var conn *net.IPConn
-	err := namespace.Do(e.NetNS, func() (err error) {
-		conn, err = e.open()
-		return err
-	})
+	conn, err := e.listen()
 	if err != nil {
-		return Result{}, fmt.Errorf("open an ICMP socket, which needs root: %w", err)
+		return Result{}, err
 	}
 	defer conn.Close()
 	tag := rand.Uint32() // the identifier and the sequence number
@@ -91,7 +91,11 @@ func (e Echo) Send() (Result, error) {
 		}
 		from, _ := netip.AddrFromSlice(sender.IP)
 		if outcome := e.classify(buffer[:n], tag); outcome != Silence && (outcome != Answered || from.Unmap() == e.To) {
-			return Result{outcome, from.Unmap(), time.Since(start)}, nil
+			r := Result{Outcome: outcome, From: from.Unmap(), Took: time.Since(start)}
+			if outcome == TooBig { // both families end the header with it
+				r.MTU = int(binary.BigEndian.Uint16(buffer[6:]))
+			}
+			return r, nil
 		}
 	}
 }
@@ -101,6 +105,18 @@ func (e Echo) headerSize() int {
 		return ipv6.HeaderLen
 	}
 	return ipv4.HeaderLen
+}
+
+// listen opens an ICMP socket in the echo's namespace.
+func (e Echo) listen() (conn *net.IPConn, err error) {
+	err = namespace.Do(e.NetNS, func() (err error) {
+		conn, err = e.open()
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open an ICMP socket, which needs root: %w", err)
+	}
+	return conn, nil
 }
 
 func (e Echo) open() (*net.IPConn, error) {
@@ -137,12 +153,19 @@ func (e Echo) classify(m []byte, tag uint32) Outcome {
 	if len(m) < 8 {
 		return Silence
 	}
-	v6, kind, code := e.To.Is6(), m[0], m[1]
+	v6, kind := e.To.Is6(), m[0]
 	switch {
 	case tagAt(4) && (!v6 && kind == 0 || v6 && kind == 129):
 		return Answered
 	case !tagAt(8 + e.headerSize() + 4):
 		return Silence
+	}
+	return errorOutcome(m, v6)
+}
+
+// errorOutcome returns Silence for an ICMP message that is no error.
+func errorOutcome(m []byte, v6 bool) Outcome {
+	switch kind, code := m[0], m[1]; {
 	case !v6 && kind == 11, v6 && kind == 3:
 		return Expired
 	case !v6 && kind == 3 && code == 4, v6 && kind == 2:

@@ -21,12 +21,8 @@ func Prohibits(host netip.Addr, wait time.Duration) bool {
 			return false
 		}
 		from, _ := netip.AddrFromSlice(sender.IP)
-		if n >= 2 && from.Unmap() == host && isProhibition(host.Is6(), message[0], message[1]) {
+		if n >= 2 && from.Unmap() == host && errorOutcome(message, host.Is6()) == Prohibited {
 			return true
 		}
 	}
-}
-
-func isProhibition(v6 bool, kind, code byte) bool {
-	return !v6 && kind == 3 && (code == 9 || code == 10 || code == 13) || v6 && kind == 1 && code == 1
 }

@@ -34,6 +34,9 @@ type Decision struct {
 // Decide asks the kernel how it routes a flow.
 func (c *Conn) Decide(f Flow) (Decision, error) {
 	msg := &nl.RtMsg{RtMsg: unix.RtMsg{Family: uint8(familyOf(f.To)), Dst_len: uint8(f.To.BitLen()), Src_len: uint8(f.From.BitLen()), Flags: unix.RTM_F_FIB_MATCH}}
+	if f.To.Is4() { // else every route seems to be in the main table
+		msg.Flags |= unix.RTM_F_LOOKUP_TABLE
+	}
 	parts := []nl.NetlinkRequestData{
 		msg, nl.NewRtAttr(unix.RTA_DST, f.To.AsSlice()), nl.NewRtAttr(unix.RTA_MARK, nl.Uint32Attr(f.Mark)),
 		nl.NewRtAttr(unix.RTA_IP_PROTO, []byte{f.Protocol}), nl.NewRtAttr(unix.RTA_DPORT, binary.BigEndian.AppendUint16(nil, f.Port)),

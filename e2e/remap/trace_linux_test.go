@@ -1,0 +1,357 @@
+package remap_test
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+
+	"github.com/causeway-cni/causeway/e2e/lab"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/trace"
+)
+
+// outcome is what a trace should say. An empty cause or text is not compared.
+type outcome struct {
+	verdict     trace.Verdict
+	cause, text string
+}
+
+var healthy = outcome{verdict: trace.Healthy}
+
+// expectTrace runs trace with the arguments, which are separated by spaces.
+func (n *node) expectTrace(args string, want outcome) (r trace.Result) {
+	n.t.Helper()
+	status := n.causeway(&r, append([]string{"trace", "--timeout", "300ms"}, strings.Fields(args)...)...)
+	if r.Verdict != want.verdict || r.Cause != cmp.Or(want.cause, r.Cause) || !strings.Contains(r.Reason, want.text) || (status == 0) != (r.Verdict == trace.Healthy) {
+		n.t.Errorf("trace %s on %s: status %d, %+v\nwant %+v", args, n.Name, status, r, want)
+	}
+	return r
+}
+
+func stepsOf(r trace.Result, name string) (details string) {
+	for _, s := range r.Steps {
+		if s.Name == name {
+			details += s.Detail + "\n"
+		}
+	}
+	return details
+}
+
+// namedPod starts a pod in the namespace shop, as a kubelet would name it.
+func (n *node) namedPod(name string, addrs ...string) *lab.Pod {
+	p := n.Pod(name)
+	n.network.MustAdd(p, at(addrs...), lab.Args("IgnoreUnknown=1", "K8S_POD_NAMESPACE=shop", "K8S_POD_NAME="+name))
+	return p
+}
+
+func expectCutOff(pod *lab.Pod, address string) {
+	_ = pod.ExpectNoAnswer("tcp", address, lab.Timeout(300*time.Millisecond))
+}
+
+const farNode, farNodeMapped = "10.127.72.1", "10.71.8.1"
+
+func TestTraceNamesAFaultOfThisNodeAndItsFixWorks(t *testing.T) {
+	const nftChain = `nft add table inet host; nft add chain inet host pass '{ type filter hook forward priority 0; }'; `
+	const otherTable = `ip route add default via 192.0.2.254 table 7; `
+	for name, c := range map[string]struct {
+		fault, target string
+		want          outcome
+		noFix         bool
+	}{
+		"uplink down":                  {fault: `ip link set eth0 down`, want: outcome{trace.NodeFault, "UplinkDown", "eth0"}},
+		"no route":                     {fault: `ip route flush dev eth0`, want: outcome{trace.NodeFault, "UplinkDown", "no route to the endpoint 192.0.2.2"}, noFix: true},
+		"dead next hop":                {fault: `ip route add 192.0.2.2 via 192.0.2.99`, want: outcome{trace.NodeFault, "UplinkDown", "192.0.2.99"}, noFix: true},
+		"forwarding off":               {fault: `sysctl -w net.ipv4.ip_forward=0`, want: outcome{trace.NodeDrift, "ForwardingOff", "ip_forward"}},
+		"IPv6 not forwarded":           {fault: `sysctl -w net.ipv6.conf.all.forwarding=0`, target: web(serverMapped6), want: outcome{trace.NodeDrift, "ForwardingOff", "ipv6"}},
+		"forwarding off on the link":   {fault: `sysctl -w net.ipv4.conf.$1.forwarding=0`, want: outcome{trace.NodeDrift, "ForwardingOff", "device cwp"}},
+		"forwarded packets dropped":    {fault: `iptables -I FORWARD -j DROP`, want: outcome{trace.NodeFault, "FirewallDrops", "-A FORWARD -j DROP"}},
+		"only TCP dropped":             {fault: `iptables -I FORWARD -p tcp --syn -j DROP`, want: outcome{trace.NodeFault, "FirewallDrops", "TCP connections"}},
+		"TCP reset":                    {fault: `iptables -I FORWARD -p tcp -j REJECT --reject-with tcp-reset`, want: outcome{trace.NodeFault, "FirewallDrops", "tcp-reset"}},
+		"one port rejected":            {fault: nftChain + `nft add rule inet host pass tcp dport 80 reject`, target: web(serverMapped6), want: outcome{trace.NodeFault, "FirewallDrops", "port 80"}},
+		"replies dropped":              {fault: nftChain + `nft add rule inet host pass ip saddr 10.71.0.0/18 drop`, want: outcome{trace.NodeFault, "FirewallDrops", "the replies"}},
+		"a rule that cannot be judged": {fault: `iptables -I FORWARD -m length --length 1:2000 -j DROP`, want: outcome{trace.Policy, "", "a firewall here"}, noFix: true},
+		"tunnel dropped coming in":     {fault: `iptables -A INPUT -p udp -j DROP`, want: outcome{trace.PortBlocked, "FirewallDrops", "this node's firewall"}},
+		"tunnel dropped going out":     {fault: `iptables -A OUTPUT -p udp -j DROP`, want: outcome{trace.PortBlocked, "FirewallDrops", "chain OUTPUT"}},
+		"a rule for pods' addresses":   {fault: otherTable + `ip rule add pref 0 from 10.127.66.32/28 lookup 7`, want: outcome{trace.Dropped, "RoutingRule", "from 10.127.66.32/28 lookup 7"}},
+		"a rule that rejects":          {fault: `ip rule add pref 5 from 10.127.66.32/28 to 10.71.0.0/18 prohibit`, want: outcome{trace.NodeFault, "RoutingRule", "prohibit"}},
+		"a rule for a mark": {fault: otherTable + `ip rule add pref 5 fwmark 8 lookup 7; iptables -t mangle -A PREROUTING -d 10.71.0.0/18 -j MARK --set-mark 8`,
+			want: outcome{trace.Dropped, "RoutingRule", "fwmark 0x8"}},
+		"a rule for the replies": {fault: otherTable + `ip rule add pref 60 iif $1 lookup 7`, want: outcome{trace.NodeFault, "RoutingRule", "the peer's packets"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t).start()
+			address, seen := cmp.Or(c.target, web(serverMapped)), clientMapped
+			if address == web(serverMapped6) {
+				seen = clientMapped6
+			}
+			p.a.Sh(c.fault, p.a.peer("b").Device)
+			expectCutOff(p.client, address)
+			r := p.a.expectTrace(cmp.Or(c.target, serverMapped), c.want)
+			if (r.Fix == "") != c.noFix {
+				t.Fatalf("the fix is %q", r.Fix)
+			}
+			if !c.noFix {
+				p.a.Sh(r.Fix)
+				p.client.Expect("tcp", address, "server", seen)
+			}
+		})
+	}
+	t.Parallel()
+}
+
+func TestTraceTellsALostCarrierFromADeadEndpoint(t *testing.T) {
+	p := newPair(t).start()
+	p.b.Run("ip", "link", "set", "eth0", "down")
+	p.a.expectTrace(serverMapped, outcome{trace.PortBlocked, "ProbeLost", "192.0.2.2"})
+	p.wire.Run("ip", "link", "set", "port1", "down")
+	p.a.expectTrace(serverMapped, outcome{trace.NodeFault, "UplinkDown", "no carrier"})
+}
+
+// The limit is the machine's, so the test fills the node's table up to it, with entries
+// that the kernel may not evict.
+func TestTraceNamesAFullConntrackTable(t *testing.T) {
+	p := newPair(t).start()
+	limit, err := strconv.Atoi(strings.TrimSpace(p.a.Run("cat", "/proc/sys/net/netfilter/nf_conntrack_max")))
+	if err != nil || limit > 1<<20 {
+		lab.Unavailable(t, "a conntrack table of %d entries is too large to fill: %v", limit, err)
+	}
+	p.a.Must(func() error { return fillConntrack(limit) })
+	expectCutOff(p.client, web(serverMapped))
+	r := p.a.expectTrace(serverMapped, outcome{trace.NodeFault, "ConntrackFull", strconv.Itoa(limit)})
+	mustContain(t, "the fix", r.Fix, fmt.Sprint("nf_conntrack_max=", 2*limit))
+	p.a.Run("conntrack", "-F")
+	p.a.expectTrace(serverMapped, healthy)
+}
+
+func TestTraceOfAPortTellsTheAnswersApart(t *testing.T) {
+	p := newPair(t)
+	p.toB.VXLAN.Endpoints[0].Probe = farNode
+	p.toA.Expose = []string{"10.127.72.224/28", "10.127.127.0/24", podCIDR6}
+	p.start()
+	p.b.service("10.127.127.10", "80", serverAddr+":80")
+	p.b.Sh(`iptables -I FORWARD -d 10.127.127.0/24 -j DROP; iptables -I FORWARD -d 10.127.127.11 -p tcp -j REJECT
+		iptables -I FORWARD -p tcp --dport 82 -j DROP`)
+	p.a.service("10.96.0.10", "443", web(serverMapped))
+	p.a.service("10.96.0.11", "443", port(serverMapped, 81))
+	p.a.Run("iptables", "-I", "FORWARD", "-d", "10.96.0.12", "-j", "REJECT")
+	p.client.Expect("tcp", "10.71.63.10:80", "server", "10.127.72.1")
+	for target, want := range map[string]outcome{
+		web(serverMapped):       {trace.Healthy, "", "1450 bytes"},
+		web(serverMapped6):      healthy,
+		port(serverMapped, 81):  {trace.PortClosed, "PortClosed", "port 81"},
+		port(serverMapped6, 81): {verdict: trace.PortClosed},
+		port(serverMapped, 82):  {trace.NoAnswer, "AddressSilent", "the link works"},
+		"10.71.8.5:80":          {trace.NotExposed, "NotExposed", "exposePorts"},
+		"10.71.8.5":             {trace.NotExposed, "", "give a port"},
+		"10.71.63.10:80":        {trace.Healthy, "", "1450 bytes"},
+		"10.71.63.10":           {trace.NoAnswer, "AddressSilent", "give a port"},
+		"10.71.63.11:80":        {trace.NoEndpoints, "NoEndpoints", "the far side"},
+		"10.96.0.10:443":        healthy,
+		"10.96.0.11:443":        {trace.PortClosed, "", "port 81"},
+		"10.96.0.12:443":        {trace.NoEndpoints, "", "this node"},
+		web(clientAddr):         {trace.NotMapped, "", "dial 10.71.2.35"},
+	} {
+		// The far side limits its ICMP errors, which one trace after another would use up.
+		p.b.Sysctl("net.ipv4.icmp_ratelimit", "0")
+		p.a.expectTrace(target, want)
+	}
+}
+
+func TestTraceIsNotHealthyWhereOnlyPingsPass(t *testing.T) {
+	p := newPair(t)
+	p.toB.VXLAN.Endpoints[0].Probe = farNode
+	p.start()
+	p.b.Run("iptables", "-I", "FORWARD", "-p", "tcp", "-j", "DROP")
+	expectCutOff(p.client, web(serverMapped))
+	p.a.expectTrace(serverMapped, outcome{trace.PingOnly, "TCPLost", "give a port"})
+	p.b.Run("iptables", "-I", "INPUT", "-p", "tcp", "-j", "DROP")
+	p.a.expectTrace(web(serverMapped), outcome{trace.PingOnly, "TCPLost", "probe address"})
+}
+
+func TestTraceOfAServiceFindsABlackHole(t *testing.T) {
+	for name, probe := range map[string]string{"by the probe address": farNode, "with no probe address": ""} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t)
+			p.toB.VXLAN.Endpoints[0].Probe = probe
+			p.start()
+			p.b.service("10.127.127.10", "80", serverAddr+":80")
+			p.b.Sysctl("net.ipv4.icmp_ratelimit", "0")
+			p.a.expectTrace("10.71.63.10:80", healthy)
+			p.b.Run("iptables", "-A", "INPUT", "-m", "length", "--length", "1401:", "-j", "DROP")
+			if _, err := p.client.Dial("tcp", "10.71.63.10:80", lab.Size(20000), lab.Timeout(300*time.Millisecond)); err == nil {
+				t.Fatal("a large request passes")
+			}
+			p.a.expectTrace("10.71.63.10:80", outcome{trace.SmallMTU, "MTUBlackHole", "1350 bytes"})
+		})
+	}
+	t.Parallel()
+}
+
+func TestTraceAcceptsASmallerMTUThatDiscoveryFinds(t *testing.T) {
+	p := newPair(t).start()
+	p.b.Sh(`ip route replace $(ip route show $1) mtu lock 1300`, serverAddr)
+	p.a.expectTrace(serverMapped, outcome{trace.Healthy, "", "1300 bytes came back through the translation. The path carries no more"})
+	p.client.Expect("tcp", web(serverMapped), "server", clientMapped, lab.Size(20000))
+}
+
+func TestTraceSendsAsThePodThatIsNamed(t *testing.T) {
+	p := newPair(t)
+	p.a.apply(p.toB)
+	p.b.write(p.toA)
+	p.server = p.b.pod("server", serverAddr, serverAddr6)
+	confined, free := p.a.namedPod("confined", "10.127.66.7"), p.a.namedPod("free", clientAddr)
+
+	listener := p.server.Listen("tcp", ":81")
+	p.a.expectTrace(port(serverMapped, 81)+" --from shop/free", healthy)
+	if conn, err := listener.Accept(); err != nil || !strings.Contains(conn.RemoteAddr().String(), clientMapped) {
+		t.Fatalf("the server took %v, %v", conn, err)
+	}
+	r := p.a.expectTrace(serverMapped+" --from shop/uncached --from-address "+clientAddr, healthy)
+	mustContain(t, "the source", stepsOf(r, "source"), clientAddr)
+	r = p.a.expectTrace(serverMapped+" --from shop/host --from-address 192.0.2.1", healthy)
+	mustContain(t, "the source", stepsOf(r, "source"), "host network")
+	for _, args := range [][]string{{"--from", "shop/elsewhere"}, {"--from", "shop/elsewhere", "--from-address", "10.127.67.9"}} {
+		out, status := p.a.Try("causeway", append([]string{"trace", serverMapped, "--config", p.a.network.File}, args...)...)
+		if mustContain(t, "the error", out, "shop/elsewhere", "on this node", "--context"); status != 1 {
+			t.Errorf("trace %v exited %d", args, status)
+		}
+	}
+
+	// A policy engine's verdict cannot be read from the rules, and neither can this one's.
+	p.a.Run("iptables", "-I", "FORWARD", "-s", "10.127.66.7", "-m", "length", "--length", "1:2000", "-j", "DROP")
+	expectCutOff(confined, web(serverMapped))
+	free.Expect("tcp", web(serverMapped), "server", clientMapped)
+	p.a.expectTrace(web(serverMapped)+" --from shop/confined", outcome{trace.Policy, "NetworkPolicy", "other pods' are not"})
+	r = p.a.expectTrace(serverMapped, healthy)
+	mustContain(t, "the source", stepsOf(r, "source"), "the pod shop/free")
+
+	p.b.Run("iptables", "-I", "FORWARD", "-s", clientMapped, "-j", "DROP")
+	expectCutOff(free, web(serverMapped))
+	p.a.expectTrace(web(serverMapped)+" --from shop/free", outcome{trace.Policy, "NetworkPolicy", "the peer's"})
+}
+
+func TestTraceSharesTheAgentsVerdict(t *testing.T) {
+	p := newPair(t).start()
+	probePod := p.a.pod("probe", "10.127.66.9")
+	var current atomic.Pointer[health.Record]
+	record := func(v health.Verdict) {
+		current.Store(&health.Record{Node: "a", Network: "causeway", Peers: map[string]health.Verdict{"b": v}, ProbeNamespace: probePod.Netns})
+	}
+	record(health.Healthy.Because(health.ReasonProbeAnswered, "all answer"))
+	p.a.Must(current.Load().Write)
+	p.a.expectTrace(serverMapped, outcome{trace.Degraded, health.ReasonNoAgent, "this address answers"})
+
+	var listener *net.UnixListener
+	p.a.Must(func() (err error) {
+		listener, err = health.Listen()
+		return err
+	})
+	defer listener.Close()
+	go health.Serve(listener, func() health.Record { return *current.Load() })
+	r := p.a.expectTrace(serverMapped, healthy)
+	mustContain(t, "the steps", stepsOf(r, "source")+stepsOf(r, "agent"), "the agent's probe pod (10.127.66.9)", "all answer")
+
+	record(health.Degraded.Because(health.ReasonStandbyLost, "a standby is lost"))
+	p.a.expectTrace(serverMapped, outcome{trace.Degraded, health.ReasonStandbyLost, "a standby is lost"})
+	p.a.expectTrace(port(serverMapped, 81), outcome{trace.PortClosed, "PortClosed", "port 81"})
+
+	record(health.Broken.Because(health.ReasonEndpointDeleted, "its Node is gone").WithFix("reconnect"))
+	p.b.Run("ip", "link", "set", "eth0", "down")
+	if r := p.a.expectTrace(serverMapped, outcome{trace.NoAnswer, health.ReasonEndpointDeleted, "its Node is gone"}); r.Fix != "reconnect" {
+		t.Errorf("the fix is %q", r.Fix)
+	}
+	p.a.Run("ip", "link", "set", "eth0", "down")
+	p.a.expectTrace(serverMapped, outcome{trace.NodeFault, "UplinkDown", "eth0"})
+}
+
+func TestGatewaysWithADeadLinkDoNotPointAtEachOther(t *testing.T) {
+	g := newGateways(t, false)
+	g.toFar.VXLAN.Endpoints[0].Probe = farNode
+	g.apply()
+	g.g2.expectTrace(serverMapped, healthy)
+
+	g.far.Run("iptables", "-A", "INPUT", "-s", "192.0.2.11", "-p", "udp", "-j", "DROP")
+	expectCutOff(g.client, web(serverMapped))
+	g.worker.expectTrace(serverMapped, outcome{trace.NoAnswer, "", "gateway 172.16.0.11"})
+
+	// Each gateway gives up on its own link, as its agent would.
+	g.far.Run("iptables", "-A", "INPUT", "-p", "udp", "-j", "DROP")
+	swapped := g.toFar
+	swapped.Gateways = []string{"172.16.0.12", "2001:db8:1::12", "172.16.0.11", "2001:db8:1::11"}
+	g.g1.apply(swapped)
+	for _, n := range []*node{g.g1, g.g2} {
+		r := n.expectTrace(serverMapped, outcome{trace.PortBlocked, "ProbeLost", "192.0.2.2"})
+		if stepsOf(r, "gateway") == "" || strings.Contains(r.Reason+r.Fix, "causeway trace") {
+			t.Errorf("%s: %+v", n.Name, r)
+		}
+	}
+	g.g2.Run("ip", "link", "set", "eth1", "down")
+	g.g2.expectTrace(serverMapped, outcome{trace.NodeFault, "UplinkDown", "eth1"})
+	g.worker.Run("ip", "link", "set", "eth0", "down")
+	g.worker.expectTrace(serverMapped, outcome{trace.NoRoute, "UplinkDown", "eth0"})
+}
+
+func TestApplyUndoesAnotherProgramsChangesToTheLink(t *testing.T) {
+	for name, fault := range map[string]string{
+		"a BGP route for the same prefix": `ip route add 10.71.0.0/18 via 192.0.2.254 metric 20 proto bgp`,
+		"forwarding off on the device":    `sysctl -w net.ipv4.conf.$1.forwarding=0`,
+		"the device put in a bridge":      `ip link add name brx up type bridge; ip link set $1 master brx`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t).start()
+			p.a.Sh(fault, p.a.peer("b").Device)
+			p.a.apply(p.toB)
+			p.talks()
+			p.a.expectTrace(serverMapped, healthy)
+		})
+	}
+	t.Parallel()
+}
+
+// fillConntrack adds assured UDP entries to the calling thread's namespace until it has no room.
+func fillConntrack(limit int) error {
+	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_NETFILTER)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(socket)
+	const seenReplyAssuredConfirmed, batch = 0b1110, 256
+	server := netip.MustParseAddrPort("198.51.100.1:53")
+	var requests []byte
+	for i := range limit + batch {
+		client := netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 18, byte(i >> 16), byte(i >> 8)}), 1024+uint16(i%256))
+		r := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_CTNETLINK<<8|nl.IPCTNL_MSG_CT_NEW, unix.NLM_F_CREATE)
+		r.AddData(&nl.Nfgenmsg{NfgenFamily: unix.AF_INET})
+		r.AddData(udpTuple(nl.CTA_TUPLE_ORIG, client, server))
+		r.AddData(udpTuple(nl.CTA_TUPLE_REPLY, server, client))
+		r.AddData(nl.NewRtAttr(nl.CTA_TIMEOUT, nl.BEUint32Attr(600)))
+		r.AddData(nl.NewRtAttr(nl.CTA_STATUS, nl.BEUint32Attr(seenReplyAssuredConfirmed)))
+		if requests = append(requests, r.Serialize()...); i%batch == batch-1 {
+			if _, err := unix.Write(socket, requests); err != nil {
+				return err
+			}
+			requests = requests[:0]
+		}
+	}
+	return nil
+}
+
+func udpTuple(direction int, from, to netip.AddrPort) *nl.RtAttr {
+	tuple := nl.NewRtAttr(unix.NLA_F_NESTED|direction, nil)
+	ip, protocol := tuple.AddRtAttr(unix.NLA_F_NESTED|nl.CTA_TUPLE_IP, nil), tuple.AddRtAttr(unix.NLA_F_NESTED|nl.CTA_TUPLE_PROTO, nil)
+	ip.AddRtAttr(nl.CTA_IP_V4_SRC, from.Addr().AsSlice())
+	ip.AddRtAttr(nl.CTA_IP_V4_DST, to.Addr().AsSlice())
+	protocol.AddRtAttr(nl.CTA_PROTO_NUM, []byte{unix.IPPROTO_UDP})
+	protocol.AddRtAttr(nl.CTA_PROTO_SRC_PORT, nl.BEUint16Attr(from.Port()))
+	protocol.AddRtAttr(nl.CTA_PROTO_DST_PORT, nl.BEUint16Attr(to.Port()))
+	return tuple
+}

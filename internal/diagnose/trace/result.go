@@ -1,0 +1,66 @@
+package trace
+
+import "github.com/causeway-cni/causeway/internal/diagnose/health"
+
+// Verdict is the outcome of a trace. docs/troubleshooting.md explains each.
+type Verdict string
+
+// The verdicts. Healthy means that the address answered through the translation, that
+// full-sized packets pass, and that neither the node nor its agent knows of a fault.
+const (
+	Healthy     Verdict = "healthy"
+	Degraded    Verdict = "degraded"
+	NotMapped   Verdict = "not-mapped"
+	NoRoute     Verdict = "no-route"
+	NodeDrift   Verdict = "node-drift"
+	NodeFault   Verdict = "node-fault"
+	Dropped     Verdict = "dropped-here"
+	Policy      Verdict = "dropped-by-policy"
+	PortBlocked Verdict = "tunnel-port-blocked"
+	WrongKey    Verdict = "wrong-key"
+	NoHandshake Verdict = "no-handshake"
+	NotExposed  Verdict = "not-exposed"
+	PortClosed  Verdict = "port-closed"
+	NoEndpoints Verdict = "no-endpoints"
+	PingOnly    Verdict = "ping-only"
+	SmallMTU    Verdict = "mtu-too-small"
+	NoAnswer    Verdict = "no-answer"
+)
+
+// causes has the cause of each verdict for which neither the node nor the agent gives one.
+var causes = map[Verdict]string{
+	NotMapped:   "NotMapped",
+	NoRoute:     "NoRoute",
+	NodeDrift:   "NodeDrift",
+	Dropped:     "DroppedHere",
+	Policy:      "NetworkPolicy",
+	PortBlocked: health.ReasonProbeLost,
+	WrongKey:    "WrongKey",
+	NoHandshake: "NoHandshake",
+	NotExposed:  "NotExposed",
+	PortClosed:  "PortClosed",
+	NoEndpoints: "NoEndpoints",
+	PingOnly:    health.ReasonTCPLost,
+	SmallMTU:    health.ReasonMTUBlackHole,
+	NoAnswer:    health.ReasonProbeLost,
+}
+
+// causeAddressSilent is the cause of NoAnswer over a link that works.
+const causeAddressSilent = "AddressSilent"
+
+// Result is what a trace found.
+type Result struct {
+	Steps   []Step  `json:"steps"`
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason"`
+	// Cause is a stable name for the kind of fault, the same as the agent's reason for it.
+	Cause string `json:"cause,omitempty"`
+	// Fix is a command where there is one. Reason may have further advice.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Step is one observation that led to the verdict.
+type Step struct {
+	Name   string `json:"name"`
+	Detail string `json:"detail"`
+}
