@@ -5,6 +5,7 @@ package remap_test
 import (
 	"errors"
 	"net"
+	"slices"
 	"testing"
 
 	"github.com/moby/ipvs"
@@ -43,4 +44,25 @@ func TestAServiceUnderIPVSIsRecognised(t *testing.T) {
 	p.server.Expect("tcp", web(clientMapped), "client", serverMapped)
 	p.client.Expect("tcp", web("10.96.0.81"), "server", clientMapped)
 	p.a.Expect("tcp", web("10.96.0.81"), "server", "10.71.2.1")
+}
+
+func TestUnderIPVSABackendBehindGatewaysSeesThePeersPod(t *testing.T) {
+	g := newGateways(t, false)
+	g.toUs.Networks = append(g.toUs.Networks, networks("10.96.0.0/16", "10.72.0.0/16")...)
+	g.g1.pod("active", "10.127.67.5")
+	g.g2.pod("standby", "10.127.68.5")
+	for _, n := range g.members() {
+		n.local, n.network = append(n.local, "10.96.0.0/16"), nil
+		n.balance("10.96.0.80", clientAddr)
+		n.balance("10.96.0.81", "10.127.67.5")
+		n.balance("10.96.0.82", "10.127.68.5")
+	}
+	for range 2 {
+		g.apply()
+		for address, name := range map[string]string{"10.72.0.80": "client", "10.72.0.81": "active", "10.72.0.82": "standby"} {
+			g.server.Expect("tcp", web(address), name, serverMapped)
+		}
+		slices.Reverse(g.toFar.Gateways)
+		slices.Reverse(g.toUs.VXLAN.Endpoints)
+	}
 }

@@ -176,10 +176,7 @@ func (r *ruleset) bypass(when bool, f nft.Field) (rules []nft.Rule) {
 func (r *ruleset) addNetworks(l *Link) {
 	unrouted := r.add(l.ID+"-unrouted", nft.Rule{nft.NoRoute(), l.count(DropNoRoute)}) // the unreachable route drops it
 	source, relay := r.add(l.ID+"-source", r.sourceRules(l)...), r.add(l.ID+"-relay", l.relayRules()...)
-	inbound := chainInbound
-	if l.Device != "" && len(l.Gateways) > 0 && !l.redundant() {
-		inbound = chainDeliver // every reply must come back through this node
-	}
+	inbound := r.inboundChain(l)
 	for i, n := range l.Networks {
 		r.unrouted[n.Mapped] = unrouted
 		if n.Closed {
@@ -195,6 +192,26 @@ func (r *ruleset) addNetworks(l *Link) {
 			r.untrack[n.Mapped] = chainUntrack
 		}
 	}
+}
+
+// inboundChain returns the chain that settles the source of a connection from the peer.
+//
+// Every node answers through the active gateway, to which the peer sends too. So a gateway
+// can undo a Service's DNAT with no masquerade, and network policy sees the peer's pod. A
+// standby does not masquerade either, or the peer could evade a policy by sending to it.
+// Only a gateway's own address, as for a NodePort, is reached by its link whichever is active.
+func (r *ruleset) inboundChain(l *Link) string {
+	switch {
+	case l.Device == "" || len(l.Gateways) == 0:
+		return chainInbound
+	case !l.redundant():
+		return chainDeliver
+	}
+	var rules []nft.Rule
+	for _, own := range r.Sources {
+		rules = append(rules, nft.Rule{nft.Dialled(own), nft.Goto(chainInbound)})
+	}
+	return r.add("inbound-redundant", append(rules, nft.Rule{nft.Jump(chainDeliver)})...)
 }
 
 // addDevice adds the checks on what arrives by a link that this node holds.
@@ -239,8 +256,8 @@ func (r *ruleset) addShared() {
 	// Our pods see the peer's mapped address. An exposed host outside the cluster
 	// has no route to that, so it sees the node's.
 	r.add(chainDeliver, append(deliver, nft.Rule{nft.Masquerade()})...)
-	// The reply of a Service's backend on another node could leave by another link
-	// and miss the DNAT, so kube-proxy is left to masquerade as it sees fit.
+	// In a mesh, the reply of a Service's backend on another node would leave by that node's
+	// link and miss the DNAT, so kube-proxy is left to masquerade as it sees fit.
 	services := []nft.Rule{{nft.DNATed(), nft.Return()}}
 	if len(r.IPVS) > 0 {
 		services = append(services, nft.Rule{nft.HasPriority(kernel.PriorityTagMask, kernel.TagBalanced), nft.Return()})

@@ -58,7 +58,7 @@ func firewallFindings(network *conflist.Network, peers []remap.PeerStatus, setUp
 	}
 	for _, c := range causes {
 		first := dropped[c][0]
-		detail := fmt.Sprintf("%s, as from %s to %s: %s", c.what, short(first.Src), short(first.Dst), c.rule)
+		detail := fmt.Sprintf("%s, as from %s to %s: %s", c.what, firewall.Short(first.Src), firewall.Short(first.Dst), c.rule)
 		if cure := firewallFix(drops[c], dropped[c]); c.certain {
 			findings = append(findings, about("firewall-drops", first.severity, "", "the node's firewall drops %s", detail).fix("%s", cure))
 		} else {
@@ -81,8 +81,7 @@ func tunnelFlows(p remap.PeerStatus) (flows []flow) {
 		case p.Kind == peer.VXLAN:
 			flows = append(flows, flow{firewall.From(addr, port, firewall.Untracked), in, Error}, flow{firewall.To(addr, port, firewall.Untracked), out, Error})
 		case !addr.IsValid(): // it dials in, from anywhere
-			all := netip.PrefixFrom(netip.IPv4Unspecified(), 0)
-			flows = append(flows, flow{firewall.Packet{Path: firewall.Input, Src: all, Dst: all, In: "*", Protocol: "udp", Port: port, State: firewall.New}, in, Error})
+			flows = append(flows, flow{firewall.FromAnywhere(port), in, Error})
 		case p.Peer.Keepalive > 0 || port == 0: // we dial, so the peer's packets are replies
 			flows = append(flows, flow{firewall.From(addr, port, firewall.Established), in, Error}, flow{firewall.To(addr, e.Address.Port(), firewall.New), out, Error})
 		default: // the link may work for a while after each packet of ours

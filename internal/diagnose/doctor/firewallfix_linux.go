@@ -10,5 +10,3 @@ func firewallFix(d *firewall.Drop, flows []flow) string {
 	}
 	return d.Fix(packets).String()
 }
-
-var short = firewall.Short

@@ -40,7 +40,7 @@ func nested(e *encoder, kind uint16, fill func(*encoder)) {
 }
 
 func encode(family Family, e expr.Any) ([]byte, error) {
-	if ct, ok := e.(*expr.Ct); ok && (ct.Key == unix.NFT_CT_SRC_IP || ct.Key == unix.NFT_CT_SRC_IP6) {
+	if ct, ok := e.(*expr.Ct); ok && slices.Contains([]expr.CtKey{unix.NFT_CT_SRC_IP, unix.NFT_CT_SRC_IP6, unix.NFT_CT_DST_IP, unix.NFT_CT_DST_IP6}, ct.Key) {
 		return expression("ct", func(e *encoder) {
 			e.Uint32(unix.NFTA_CT_DREG, ct.Register)
 			e.Uint32(unix.NFTA_CT_KEY, uint32(ct.Key))

@@ -238,6 +238,15 @@ func Related() Expr { return ctBits(expr.CtKeySTATE, expr.CtStateBitRELATED) }
 // DNATed is "ct status dnat".
 func DNATed() Expr { return ctBits(expr.CtKeySTATUS, 1<<5) }
 
+// Dialled is "ct original ip daddr ADDRESS": the destination before any DNAT.
+func Dialled(addr netip.Addr) Expr {
+	key := expr.CtKey(unix.NFT_CT_DST_IP)
+	if addr.Is6() {
+		key = unix.NFT_CT_DST_IP6
+	}
+	return forVersion(addr.Is6(), &expr.Ct{Register: 1, Key: key}, cmp(expr.CmpOpEq, addr.AsSlice()))
+}
+
 // Reply is "ct direction reply".
 func Reply() Expr {
 	return raw(&expr.Ct{Register: 1, Key: expr.CtKeyDIRECTION}, cmp(expr.CmpOpEq, []byte{1}))

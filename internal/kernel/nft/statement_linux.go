@@ -23,6 +23,9 @@ func Return() Expr { return raw(&expr.Verdict{Kind: expr.VerdictReturn}) }
 // Jump is "jump CHAIN".
 func Jump(chain string) Expr { return raw(&expr.Verdict{Kind: expr.VerdictJump, Chain: chain}) }
 
+// Goto is "goto CHAIN": a Jump that does not come back.
+func Goto(chain string) Expr { return raw(&expr.Verdict{Kind: expr.VerdictGoto, Chain: chain}) }
+
 // Prohibit is "reject with icmpx admin-prohibited".
 func Prohibit() Expr {
 	return raw(&expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_ADMIN_PROHIBITED})
