@@ -51,6 +51,7 @@ func TestAgents(t *testing.T) {
 		{"a paused agent is not taken for a dead node", w.testPausedAgent},
 		{"restarts move no traffic while the gateway's agent is stopped", w.testRestartsDuringGatewayUpgrade},
 		{"traffic leaves a gateway that has never run an agent", w.testGatewayWithNoAgent},
+		{"trace names the cause that the agent does", w.testTrace},
 		{"a Windows node is no gateway", w.testWindowsNode},
 		{"status follows the probes", w.testStatus},
 		{"WireGuard takes keys from a Secret", w.testWireGuard},

@@ -11,11 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vishvananda/netlink/nl"
-	"golang.org/x/sys/unix"
-
 	"github.com/causeway-cni/causeway/e2e/lab"
 	"github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
 	"github.com/causeway-cni/causeway/internal/diagnose/trace"
 )
 
@@ -85,6 +83,9 @@ func TestTraceNamesAFaultOfThisNodeAndItsFixWorks(t *testing.T) {
 		"a rule that rejects":          {fault: `ip rule add pref 5 from 10.127.66.32/28 to 10.71.0.0/18 prohibit`, want: outcome{trace.NodeFault, "RoutingRule", "prohibit"}},
 		"a rule for a mark": {fault: otherTable + `ip rule add pref 5 fwmark 8 lookup 7; iptables -t mangle -A PREROUTING -d 10.71.0.0/18 -j MARK --set-mark 8`,
 			want: outcome{trace.Dropped, "RoutingRule", "fwmark 0x8"}},
+		"an IPv6 rule": {fault: `ip -6 rule add pref 5 from fd00:127:0:4a01::23 blackhole`, target: web(serverMapped6), want: outcome{trace.NodeFault, "RoutingRule", "blackhole"}},
+		"a route in our table": {fault: `ip route add 10.71.8.0/24 via 192.0.2.254 table $(ip rule list pref 50 | grep -o '[0-9]\{7\}')`,
+			want: outcome{trace.NoRoute, "RoutingRule", "in our routing table"}},
 		"a rule for the replies": {fault: otherTable + `ip rule add pref 60 iif $1 lookup 7`, want: outcome{trace.NodeFault, "RoutingRule", "the peer's packets"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -116,15 +117,9 @@ func TestTraceTellsALostCarrierFromADeadEndpoint(t *testing.T) {
 	p.a.expectTrace(serverMapped, outcome{trace.NodeFault, "UplinkDown", "no carrier"})
 }
 
-// The limit is the machine's, so the test fills the node's table up to it, with entries
-// that the kernel may not evict.
 func TestTraceNamesAFullConntrackTable(t *testing.T) {
 	p := newPair(t).start()
-	limit, err := strconv.Atoi(strings.TrimSpace(p.a.Run("cat", "/proc/sys/net/netfilter/nf_conntrack_max")))
-	if err != nil || limit > 1<<20 {
-		lab.Unavailable(t, "a conntrack table of %d entries is too large to fill: %v", limit, err)
-	}
-	p.a.Must(func() error { return fillConntrack(limit) })
+	limit := p.a.FillConntrack()
 	expectCutOff(p.client, web(serverMapped))
 	r := p.a.expectTrace(serverMapped, outcome{trace.NodeFault, "ConntrackFull", strconv.Itoa(limit)})
 	mustContain(t, "the fix", r.Fix, fmt.Sprint("nf_conntrack_max=", 2*limit))
@@ -317,41 +312,40 @@ func TestApplyUndoesAnotherProgramsChangesToTheLink(t *testing.T) {
 	t.Parallel()
 }
 
-// fillConntrack adds assured UDP entries to the calling thread's namespace until it has no room.
-func fillConntrack(limit int) error {
-	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_NETFILTER)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	const seenReplyAssuredConfirmed, batch = 0b1110, 256
-	server := netip.MustParseAddrPort("198.51.100.1:53")
-	var requests []byte
-	for i := range limit + batch {
-		client := netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 18, byte(i >> 16), byte(i >> 8)}), 1024+uint16(i%256))
-		r := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_CTNETLINK<<8|nl.IPCTNL_MSG_CT_NEW, unix.NLM_F_CREATE)
-		r.AddData(&nl.Nfgenmsg{NfgenFamily: unix.AF_INET})
-		r.AddData(udpTuple(nl.CTA_TUPLE_ORIG, client, server))
-		r.AddData(udpTuple(nl.CTA_TUPLE_REPLY, server, client))
-		r.AddData(nl.NewRtAttr(nl.CTA_TIMEOUT, nl.BEUint32Attr(600)))
-		r.AddData(nl.NewRtAttr(nl.CTA_STATUS, nl.BEUint32Attr(seenReplyAssuredConfirmed)))
-		if requests = append(requests, r.Serialize()...); i%batch == batch-1 {
-			if _, err := unix.Write(socket, requests); err != nil {
-				return err
-			}
-			requests = requests[:0]
-		}
-	}
-	return nil
+func TestTraceOnAGatewayWithNoPodReadsItsFirewall(t *testing.T) {
+	g := newGateways(t, false)
+	r := g.g1.expectTrace(serverMapped, healthy)
+	mustContain(t, "the source", stepsOf(r, "source"), "this node")
+	g.g1.Run("iptables", "-I", "FORWARD", "-d", seenAs, "-j", "DROP")
+	expectCutOff(g.client, web(serverMapped))
+	g.g1.Sh(g.g1.expectTrace(serverMapped, outcome{trace.NodeFault, "FirewallDrops", seenAs}).Fix)
+	g.client.Expect("tcp", web(serverMapped), "server", clientMapped)
+
+	g.g1.Run("ip", "link", "set", "eth0", "down")
+	g.worker.Run("ip", "neighbour", "flush", "all")
+	g.worker.expectTrace(serverMapped, outcome{trace.NoRoute, "GatewayUnreachable", "172.16.0.11"})
 }
 
-func udpTuple(direction int, from, to netip.AddrPort) *nl.RtAttr {
-	tuple := nl.NewRtAttr(unix.NLA_F_NESTED|direction, nil)
-	ip, protocol := tuple.AddRtAttr(unix.NLA_F_NESTED|nl.CTA_TUPLE_IP, nil), tuple.AddRtAttr(unix.NLA_F_NESTED|nl.CTA_TUPLE_PROTO, nil)
-	ip.AddRtAttr(nl.CTA_IP_V4_SRC, from.Addr().AsSlice())
-	ip.AddRtAttr(nl.CTA_IP_V4_DST, to.Addr().AsSlice())
-	protocol.AddRtAttr(nl.CTA_PROTO_NUM, []byte{unix.IPPROTO_UDP})
-	protocol.AddRtAttr(nl.CTA_PROTO_SRC_PORT, nl.BEUint16Attr(from.Port()))
-	protocol.AddRtAttr(nl.CTA_PROTO_DST_PORT, nl.BEUint16Attr(to.Port()))
-	return tuple
+func TestAFirewallThatDropsOnlyThePeersConnectionsIsFound(t *testing.T) {
+	p := newPair(t).start()
+	link, device := p.a.peer("b").Device, strings.Fields(p.a.Run("ip", "route", "get", clientAddr))[2]
+	find := func(inbound bool) (v health.Verdict) {
+		p.a.Must(func() error {
+			v, _ = nodefault.Find(nodefault.Query{
+				Source: netip.MustParseAddr(clientAddr), InDevice: device, Destination: netip.MustParseAddr(serverMapped),
+				Protocol: "tcp", Port: 80, Inbound: inbound, Device: link,
+			})
+			return nil
+		})
+		return v
+	}
+	p.a.Run("iptables", "-I", "FORWARD", "-i", link, "-m", "conntrack", "--ctstate", "NEW", "-j", "DROP")
+	p.client.Expect("tcp", web(serverMapped), "server", clientMapped)
+	expectCutOff(p.server, web(clientMapped))
+	out, in := find(false), find(true)
+	if out.State != "" || in.Reason != nodefault.ReasonFirewallDrops {
+		t.Fatalf("found %+v for our connection, and %+v for the peer's", out, in)
+	}
+	p.a.Sh(in.Fix)
+	p.server.Expect("tcp", web(clientMapped), "client", serverMapped)
 }

@@ -25,6 +25,8 @@ type Query struct {
 	Port        uint16 // that the connection is opened to
 	// Inbound says that Destination opens the connection, to Source.
 	Inbound bool
+	// AnyPod, with no Source, asks about all that the node forwards from the first of LocalCIDRs.
+	AnyPod bool
 
 	Peer   peer.Peer
 	Device string // of the link; empty if this node does not hold it

@@ -18,6 +18,9 @@ func (s *search) own() netip.Prefix {
 	if s.Source.IsValid() {
 		return prefix.Single(s.Source)
 	}
+	if i := slices.IndexFunc(s.LocalCIDRs, func(p netip.Prefix) bool { return p.Addr().Is6() == s.Destination.Is6() }); s.AnyPod && i >= 0 {
+		return s.LocalCIDRs[i]
+	}
 	_, source := firewall.Route(s.Destination)
 	return source
 }
@@ -26,7 +29,7 @@ func (s *search) own() netip.Prefix {
 func (s *search) packets(ours, theirs netip.Prefix) (out, back firewall.Packet) {
 	out = firewall.Packet{Path: firewall.Output, Src: ours, Dst: theirs, Out: nameOf(s.out), Protocol: s.Protocol}
 	back = firewall.Packet{Path: firewall.Input, Src: theirs, Dst: ours, In: nameOf(s.out), Protocol: s.Protocol}
-	if s.in != nil {
+	if s.in != nil || s.AnyPod {
 		out.Path, out.In = firewall.Forward, nameOf(s.in)
 		back.Path, back.Out = firewall.Forward, nameOf(s.in)
 	}

@@ -49,7 +49,6 @@ func (t *tracer) ownLinkIsSilent() bool {
 func (t *tracer) blameOwnLink() bool {
 	fault, found := nodefault.Inspect(nodefault.Query{Destination: t.probeAddresses()[0], Protocol: "icmp", Peer: t.before.Peer, Device: t.before.Device})
 	if found {
-		t.local = true
 		t.concludeFault(fault, false)
 	}
 	return found

@@ -13,6 +13,10 @@ import (
 const applyCommand = "causeway apply"
 
 func (t *tracer) inspect(from sender, protocol string) (nodefault.Fault, bool) {
+	return nodefault.Inspect(t.query(from, protocol))
+}
+
+func (t *tracer) query(from sender, protocol string) nodefault.Query {
 	q := nodefault.Query{Destination: t.to, Protocol: protocol, Peer: t.before.Peer, Device: t.before.Device, LocalCIDRs: t.config.LocalCIDRs}
 	if protocol == "tcp" {
 		q.Port = t.backendPort
@@ -20,7 +24,19 @@ func (t *tracer) inspect(from sender, protocol string) (nodefault.Fault, bool) {
 	if from.hostEnd != nil {
 		q.Source, q.InDevice = from.addr, from.hostEnd.Attrs().Name
 	}
-	return nodefault.Inspect(q)
+	return q
+}
+
+// blameForwarding reads the firewall for the packets that a node with no pod cannot send.
+// It reports whether all of those are dropped, and if so sets the verdict.
+func (t *tracer) blameForwarding() bool {
+	q := t.query(node, "tcp")
+	q.AnyPod = true
+	if fault, _ := nodefault.Inspect(q); fault.Reason == nodefault.ReasonFirewallDrops && !fault.Outer {
+		fault.Message = "the address answers this node, but " + fault.Message
+		t.concludeFault(fault, false)
+	}
+	return t.local
 }
 
 // blameNode looks for the cause of a failed attempt on this node, and reports whether it
@@ -58,13 +74,13 @@ func (t *tracer) blameNode(a attempt, others []attempt) bool {
 func (t *tracer) blameOwnReset(a attempt) bool {
 	fault, _ := t.inspect(a.from, "tcp")
 	if fault.Resets {
-		t.local = true
 		t.concludeFault(fault, false)
 	}
 	return fault.Resets
 }
 
 func (t *tracer) concludeFault(f nodefault.Fault, otherPodPasses bool) {
+	t.local = true
 	verdict := NodeFault
 	switch {
 	case f.Reason == nodefault.ReasonGatewayUnreachable:

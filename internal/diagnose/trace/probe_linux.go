@@ -61,7 +61,9 @@ func (t *tracer) confirm(a attempt) {
 		t.concludeDrift("the address answers %s, but other traffic may be cut off, since the node differs from its plan", a.from)
 		return
 	}
-	t.measure(a)
+	if t.Pod != "" || a.from.netNS != "" || !t.blameForwarding() {
+		t.measure(a)
+	}
 }
 
 // explainPort says why a connection that has left this node was not taken.

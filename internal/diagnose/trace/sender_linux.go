@@ -80,7 +80,7 @@ func (t *tracer) chooseSenders() error {
 	case len(all) > 0:
 		t.from = all[0]
 	default:
-		t.from, t.from.remark = node, "which has no pod to send from, so forwarding is not tested"
+		t.from, t.from.remark = node, "which has no pod to send from, so no forwarded packet is tested"
 	}
 	t.others = slices.DeleteFunc(all, t.from.same)
 	return err
