@@ -91,6 +91,9 @@ func (n *Node) netnsOf(addr netip.Addr) string {
 	return ""
 }
 
+// Release lets go of the pod's network namespace, before something other than Delete deletes the pod.
+func (p *Pod) Release() { p.adopted.Release() }
+
 // Delete deletes pods together, and waits until their kubelets have removed them.
 func (c *Cluster) Delete(pods ...*Pod) {
 	c.tb.Helper()

@@ -5,6 +5,7 @@ package kube_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -128,6 +129,28 @@ func leastPrivilege(w *world) {
 	}
 }
 
+var controllers = fmt.Sprintf(`---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: deployed}, spec: {replicas: 2, selector: {matchLabels: {app: deployed}}, template: {metadata: {labels: {app: deployed}}, spec: %[1]s}}}
+---
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: daemon}, spec: {selector: {matchLabels: {app: daemon}}, template: {metadata: {labels: {app: daemon}}, spec: %[1]s}}}`,
+	fmt.Sprintf("{terminationGracePeriodSeconds: 1, containers: [{name: workload, image: %q, imagePullPolicy: Never}]}", cluster.WorkloadImage))
+
+// runManual runs the block of commands, below a heading of docs/kubernetes.md, that holds a text.
+func (s *testCluster) runManual(heading, text string) {
+	s.w.Helper()
+	page, err := os.ReadFile("../../docs/kubernetes.md")
+	s.w.must(err)
+	_, section, _ := strings.Cut(string(page), heading)
+	for _, block := range strings.Split(section, "```sh\n")[1:] {
+		if script, _, _ := strings.Cut(block, "```"); strings.Contains(script, text) {
+			_, err := s.Try("PATH=$1:$PATH\n"+script, "timeout", fmt.Sprint(cluster.Patience.Seconds()), "sh", "-es", os.Getenv("CAUSEWAY_KUBERNETES"))
+			s.w.must(err)
+			return
+		}
+	}
+	s.w.Fatalf("no commands below %q hold %q", heading, text)
+}
+
 func uninstallLeavesNodesClean(w *world) {
 	for _, s := range w.clusters() {
 		for _, n := range s.Nodes {
@@ -136,15 +159,25 @@ func uninstallLeavesNodesClean(w *world) {
 			}
 		}
 	}
-	var pods []*cluster.Pod
+	// Controllers replace each of their pods that is deleted.
+	w.east.Apply(controllers)
+	w.eventually(func() error {
+		running := w.east.Kubectl("get", "pods", "--selector=app in (deployed, daemon)", "--field-selector=status.phase=Running", "--output=name")
+		if strings.Count(running, "\n") != 2+len(w.east.Nodes) {
+			return fmt.Errorf("of the controllers' pods only these run:\n%s", running)
+		}
+		return nil
+	})
 	for _, p := range w.east.pods {
-		pods = append(pods, p)
+		p.Release()
 	}
-	w.east.Delete(pods...)
 
-	w.east.Kubectl("set", "env", "--namespace", namespace, "daemonset/causeway-agent", "CAUSEWAY_UNINSTALL=true")
 	w.west.helm("upgrade", "causeway", chartDir, "--reuse-values", "--set=uninstall=true")
-	w.east.awaitAgents()
+	w.east.runManual("### Uninstall", "CAUSEWAY_UNINSTALL")
+	w.east.runManual("### Uninstall", "until kubectl")
+	if replicas := w.east.Kubectl("get", "deployment", "deployed", "--output=jsonpath={.status.replicas}/{.status.readyReplicas}"); replicas != "2/" {
+		w.Errorf("the Deployment has %s pods made/ready, want two that wait for a network", replicas)
+	}
 	w.west.awaitAgents()
 	w.east.Kubectl("delete", "--wait=false", "--filename", manifestFile)
 	w.west.helm("uninstall", "causeway")

@@ -17,12 +17,15 @@ import (
 	"github.com/causeway-cni/causeway/conflist/install"
 	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
+	"github.com/causeway-cni/causeway/internal/agent/podprobe"
+	"github.com/causeway-cni/causeway/internal/cni/admission"
 	"github.com/causeway-cni/causeway/internal/cni/pluginlog"
 	"github.com/causeway-cni/causeway/internal/file/rundir"
 )
 
 // Uninstall removes all that the agent has put on the node, turns ready, and waits
-// for ctx to end. While pods are attached it keeps what they need, and tries again.
+// for ctx to end. While pods are attached it keeps what they need, and tries again. It
+// refuses new pods meanwhile, or their controllers would replace each one that is deleted.
 func Uninstall(ctx context.Context, o Options, log logr.Logger) error {
 	listener, err := listenForProbes(o.HealthAddress)
 	if err != nil {
@@ -31,17 +34,30 @@ func Uninstall(ctx context.Context, o Options, log logr.Logger) error {
 	var outcome atomic.Pointer[error]
 	outcome.Store(new(errors.New("uninstalling")))
 	failures := errorLog{log: log, message: "Not yet uninstalled"}
+	if refusal, err := admission.Refuse(); err != nil {
+		log.Error(err, "Could not refuse new pods")
+	} else {
+		defer refusal.Close()
+	}
+	wasClean := false
 	pass := func(context.Context) error {
 		err := remove(o, log)
-		outcome.Store(&err)
 		failures.record(err)
+		again := err == nil && !wasClean
+		wasClean = err == nil
+		if again { // a plugin that was running may yet write its log or a lock
+			err = errors.New("checking that the node stays clean")
+		}
+		outcome.Store(&err)
 		if err == nil {
 			log.Info("The node is clean")
 		}
 		return err
 	}
-	// With no resync, the first pass that succeeds is the last.
-	runner := loop.Start(ctx, clock.RealClock{}, loop.Loop{Name: "uninstall", Pass: pass, Backoff: loop.Backoff{First: time.Second, Max: time.Second}})
+	// With no resync, the first pass that succeeds is the last. The delay lets the ADDs that are under way end.
+	runner := loop.Start(ctx, clock.RealClock{}, loop.Loop{
+		Name: "uninstall", Pass: pass, StartDelay: 2 * time.Second, Backoff: loop.Backoff{First: time.Second, Max: time.Second},
+	})
 	server := serveProbes(listener, runner.Check, func() error { return *outcome.Load() })
 	defer server.Close()
 	runner.Wait()
@@ -49,6 +65,9 @@ func Uninstall(ctx context.Context, o Options, log logr.Logger) error {
 }
 
 func remove(o Options, log logr.Logger) error {
+	if err := podprobe.Remove(); err != nil {
+		return err
+	}
 	runtime, err := conflist.Discover(o.Discovery)
 	if err != nil {
 		return err
@@ -61,10 +80,10 @@ func remove(o Options, log logr.Logger) error {
 		return err
 	}
 	if report.InUse {
-		return fmt.Errorf("pods still use Causeway: delete them: %s", strings.Join(report.Warnings, "; "))
+		return fmt.Errorf("pods still use Causeway: delete them, and the node will refuse those that replace them: %s", strings.Join(report.Warnings, "; "))
 	}
 	keys, _ := filepath.Glob(filepath.Join(o.keyDir(), "*.key"))
-	for _, file := range append(keys, o.peersFile(), o.stateFile(), o.cidrsFile()) {
+	for _, file := range append(keys, o.peersFile(), o.stateFile(), o.cidrsFile(), o.nodeKeyFile()) {
 		if failure := os.Remove(file); !errors.Is(failure, os.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}

@@ -11,6 +11,7 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 	"github.com/vishvananda/netlink"
 
+	"github.com/causeway-cni/causeway/internal/cni/admission"
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/cni/cniresult"
 )
@@ -53,6 +54,9 @@ func withCall(args *skel.CmdArgs, f func(*call) error) error {
 // leaves nothing of the pod behind, unless an earlier ADD attached the pod and
 // that attachment is untouched. Repeated, it changes only what has drifted.
 func Add(args *skel.CmdArgs) error {
+	if err := admission.Check(); err != nil {
+		return cnierr.TryAgain("%w", err)
+	}
 	return withCall(args, func(c *call) error {
 		if c.pair.podEnd != nil && !c.pair.joined() {
 			return cnierr.Env("CNI_IFNAME: the pod already has an interface %s that is not this attachment's: choose another name, or delete it first", args.IfName)

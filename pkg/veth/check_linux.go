@@ -10,6 +10,7 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
+	"github.com/causeway-cni/causeway/internal/cni/admission"
 	"github.com/causeway-cni/causeway/internal/cni/cnierr"
 	"github.com/causeway-cni/causeway/internal/cni/plugin"
 )
@@ -101,6 +102,9 @@ func Status(args *skel.CmdArgs) error {
 	c, err := parseConfig(args.StdinData)
 	if err != nil {
 		return err
+	}
+	if err := admission.Check(); err != nil {
+		return cnierr.NotAvailable("%w", err)
 	}
 	if err := c.allocator().status(args); err != nil {
 		return err

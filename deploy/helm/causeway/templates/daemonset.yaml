@@ -12,7 +12,8 @@ spec:
     rollingUpdate:
       # Two agents on a node would fight over its ports and rules.
       maxSurge: 0
-      maxUnavailable: {{ $v.maxUnavailable }}
+      {{- /* A node that has pods stays unready while it uninstalls, and must not hold up the others. */}}
+      maxUnavailable: {{ if $v.uninstall }}100%{{ else }}{{ $v.maxUnavailable }}{{ end }}
   template:
     metadata:
       labels:
