@@ -45,12 +45,14 @@ func (n *loneNode) succeeds(script string) error {
 }
 
 func TestAgentOnALoneNode(t *testing.T) {
+	t.Parallel()
 	f := cluster.NewFabric(lab.New(t))
 	s := &testCluster{t: t, Cluster: cluster.New(t, f.Machine("control", "192.0.2.10/24"), cluster.Config{})}
 	s.PrepareAgents()
 	n := &loneNode{node: &node{Node: f.Machine("worker", "192.0.2.11/24", "2001:db8:1::11/64"), cluster: s}}
 	s.register(n.Name, 1, "worker", "192.0.2.11/24", "2001:db8:1::11/64")
 	findsChecksAndRemembersCIDRs(t, n)
+	reportsDisksThatFailADD(t, n)
 }
 
 func findsChecksAndRemembersCIDRs(t *testing.T, n *loneNode) {

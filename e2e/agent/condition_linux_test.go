@@ -13,6 +13,7 @@ import (
 
 // The agents have the rights of the manifest.
 func TestNetworkUnavailableIsClearedOnlyByTheOnlyCNIAndOnlyOnceItWorks(t *testing.T) {
+	t.Parallel()
 	const unavailable = `{"conditions": [{"type": "NetworkUnavailable", "status": "True", "reason": "NoRouteCreated"}, {"type": "Ready", "status": "True"}]}`
 	f := cluster.NewFabric(lab.New(t))
 	s := &testCluster{t: t, Cluster: cluster.New(t, f.Machine("control", "192.0.2.10/24"), cluster.Config{PodCIDRs: []string{"10.244.0.0/16"}})}

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAgentReplacesAnotherCNIOnlyWhenTold(t *testing.T) {
+	t.Parallel()
 	const primary = `{"cniVersion": "1.0.0", "name": "cbr0", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.1.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}`
 	f := cluster.NewFabric(lab.New(t))
 	s := newCluster(t, f, "east", "192.0.2.10/24")

@@ -53,6 +53,8 @@ func TestAgentsServeEgressBehindAPrimaryWithItsOwnIPAM(t *testing.T) {
 		t.Errorf("no routing rule has the flag's mask:\n%s", rules)
 	}
 
+	addressThatItsSegmentCannotCarry(t, f, c, agents[0], worker)
+
 	worker.Machine.ImitateCilium("ENABLE_HOST_ROUTING")
 	c.Eventually(func() error {
 		out, _ := c.Try("", "causeway", "doctor", "--cluster")

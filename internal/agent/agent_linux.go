@@ -77,7 +77,7 @@ func runWith(parent context.Context, config *rest.Config, o Options, finder *cid
 
 	a := newAgent(o, c, clock.RealClock{}, log)
 	defer a.close()
-	for _, collector := range []prometheus.Collector{a.metrics, a.metrics.failovers, a.metrics.repairs} {
+	for _, collector := range []prometheus.Collector{a.metrics, a.metrics.failovers, a.metrics.repairs, trafficMetrics{&a.applied, a.metrics.failovers}} {
 		crmetrics.Registry.MustRegister(collector)
 		defer crmetrics.Registry.Unregister(collector)
 	}

@@ -46,6 +46,9 @@ type egressLoop struct {
 	egressStates *atomic.Pointer[map[string]nodeState]
 	egressReport *atomic.Pointer[api.EgressReport]
 
+	held     atomic.Pointer[heldAddresses]  // for the segment loop
+	segments atomic.Pointer[segmentVerdict] // from it
+
 	woken    bool // the cluster or the kernel has changed since the last pass
 	snapshot egressSnapshot
 	read     time.Time            // when the snapshot was taken
@@ -201,6 +204,10 @@ func (l *egressLoop) apply(moved bool) {
 	}
 	plan := l.compose()
 	plan.Adopt = l.clock.Since(l.started) < time.Minute // the runtime may be slow to load the new conflist
+	segments := l.segments.Load()
+	if segments != nil {
+		plan.Watch = segments.watch
+	}
 	same := l.plan != nil && reflect.DeepEqual(plan, *l.plan)
 	outcome, err := egress.Apply(plan)
 	if same && err == nil && !moved {
@@ -212,8 +219,10 @@ func (l *egressLoop) apply(moved bool) {
 	}
 	l.plan, l.hosted = &plan, outcome.Hosted
 	inUse, failure := egress.InUse(l.options.ClusterCIDRs)
-	l.health.note(api.FindingEgress, errors.Join(err, failure))
-	l.egressReport.Store(&api.EgressReport{Port: int32(l.options.EgressPort), Hosted: texts(outcome.Hosted), InUse: texts(inUse)})
+	l.held.Store(new(heldAddresses(plan.Destinations(outcome.Hosted))))
+	carried, uncarried := segments.carried(l.options.NodeName, outcome.Hosted)
+	l.health.note(api.FindingEgress, errors.Join(uncarried, err, failure))
+	l.egressReport.Store(&api.EgressReport{Port: int32(l.options.EgressPort), Hosted: texts(carried), InUse: texts(inUse)})
 }
 
 func (l *egressLoop) compose() egress.Plan {

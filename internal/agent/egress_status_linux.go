@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -78,19 +79,19 @@ func (l *egressStatusLoop) allocate(ctx context.Context) error {
 		Pools: snapshot.pools, Namespaces: snapshot.namespaces, Nodes: snapshot.nodes, Inside: insideCIDRs(l.options, l.applied.Load()), InUse: l.nodes.addresses(),
 		Running: func(node string) bool { return (*states)[node].running },
 	}
-	hosts, err := l.readHolders(ctx, &cluster, *states)
+	holders, err := l.readHolders(ctx, &cluster, *states)
 	if err != nil {
 		return err
 	}
 	conditions := map[string]corev1.NamespaceCondition{}
 	for _, n := range snapshot.namespaces {
-		conditions[n.Name] = namespaceCondition(api.EgressNamespace{Problem: pools.Unserved(snapshot.pools, n)})
+		conditions[n.Name] = namespaceCondition(api.EgressNamespace{Problem: pools.Unserved(snapshot.pools, n)}, holders)
 	}
 	for _, a := range cluster.Allocate() {
-		status := poolStatus(a, hosts)
+		status := poolStatus(a, holders)
 		failure := l.writePool(ctx, a.Pool, status)
 		for _, n := range status.Namespaces {
-			conditions[n.Name] = namespaceCondition(n)
+			conditions[n.Name] = namespaceCondition(n, holders)
 			if failure != nil {
 				conditions[n.Name] = corev1.NamespaceCondition{} // the namespace keeps its condition until the pool's status is written
 			}
@@ -100,18 +101,24 @@ func (l *egressStatusLoop) allocate(ctx context.Context) error {
 	return errors.Join(err, l.writeNamespaces(ctx, namespaces, conditions))
 }
 
-// readHolders returns the live nodes that report each address, and adds to the
+// holderReports is what the live nodes that may hold addresses report.
+type holderReports struct {
+	hosts    map[string][]string // the nodes that hold each address
+	problems map[string]string   // each node's finding on egress
+}
+
+// readHolders also adds to the
 // cluster what the eligible nodes say is in use.
-func (l *egressStatusLoop) readHolders(ctx context.Context, c *pools.Cluster, states map[string]nodeState) (map[string][]string, error) {
-	hosts := map[string][]string{}
+func (l *egressStatusLoop) readHolders(ctx context.Context, c *pools.Cluster, states map[string]nodeState) (holderReports, error) {
+	h := holderReports{map[string][]string{}, map[string]string{}}
 	for _, node := range pools.Eligible(c.Pools, c.Nodes) {
 		var report api.NodeReport
 		if err := l.apiServer.Get(ctx, client.ObjectKey{Name: node}, &report); client.IgnoreNotFound(err) != nil {
-			return nil, err
+			return h, err
 		}
 		state, watched := states[node]
 		if !watched || state.running && report.Status.Egress == nil {
-			return nil, fmt.Errorf("waiting to hear from the node %s, which may know of a router in a pool", node)
+			return h, fmt.Errorf("waiting to hear from the node %s, which may know of a router in a pool", node)
 		}
 		if report.Status.Egress == nil {
 			continue
@@ -123,14 +130,19 @@ func (l *egressStatusLoop) readHolders(ctx context.Context, c *pools.Cluster, st
 		}
 		for _, addr := range report.Status.Egress.Hosted {
 			if state.alive {
-				hosts[addr] = append(hosts[addr], node)
+				h.hosts[addr] = append(h.hosts[addr], node)
+			}
+		}
+		for _, f := range report.Status.Findings {
+			if state.alive && f.Code == api.FindingEgress {
+				h.problems[node] = f.Message
 			}
 		}
 	}
-	return hosts, nil
+	return h, nil
 }
 
-func poolStatus(a pools.Allocation, hosts map[string][]string) api.EgressPoolStatus {
+func poolStatus(a pools.Allocation, h holderReports) api.EgressPoolStatus {
 	s := api.EgressPoolStatus{Accepted: a.Accepted, Namespaces: a.Namespaces, Conditions: slices.Clone(a.Pool.Status.Conditions)}
 	if len(s.Namespaces) == 0 {
 		s.Namespaces = nil // as it is read back
@@ -148,11 +160,11 @@ func poolStatus(a pools.Allocation, hosts map[string][]string) api.EgressPoolSta
 		}
 		for i := range n.Addresses {
 			address := &n.Addresses[i]
-			s.Allocated, address.HostedBy = s.Allocated+1, strings.Join(hosts[address.Address], ",")
-			if len(hosts[address.Address]) == 1 {
+			s.Allocated, address.HostedBy = s.Allocated+1, strings.Join(h.hosts[address.Address], ",")
+			if len(h.hosts[address.Address]) == 1 {
 				s.Hosted++
 			} else {
-				unhosted = cmp.Or(unhosted, notHosted(*address))
+				unhosted = cmp.Or(unhosted, h.notHosted(*address))
 			}
 		}
 	}
@@ -173,10 +185,25 @@ func lacksNode(status api.EgressPoolStatus) bool {
 	})
 }
 
-func notHosted(a api.EgressAddress) string {
+// problemWith returns the finding of the node that names the address, as one that stands in for
+// its home does, or else its home's.
+func (h holderReports) problemWith(a api.EgressAddress) string {
+	for _, node := range slices.Sorted(maps.Keys(h.problems)) {
+		for word := range strings.FieldsSeq(h.problems[node]) {
+			if word == a.Address+"," || word == a.Address+":" || word == a.Address {
+				return h.problems[node]
+			}
+		}
+	}
+	return h.problems[a.Home]
+}
+
+func (h holderReports) notHosted(a api.EgressAddress) string {
 	switch {
 	case a.HostedBy != "":
 		return fmt.Sprintf("%s is held by more than one node (%s): check that their agents run and reach each other", a.Address, a.HostedBy)
+	case h.problemWith(a) != "":
+		return fmt.Sprintf("%s is not hosted: %s", a.Address, h.problemWith(a))
 	case a.Home == "":
 		return fmt.Sprintf("%s is not hosted: no node that matches nodeSelector and has the topologyLabel value %q is in the agents' gossip", a.Address, a.Site)
 	}
@@ -202,7 +229,7 @@ func (l *egressStatusLoop) writePool(ctx context.Context, pool api.EgressPool, s
 	return nil
 }
 
-func namespaceCondition(n api.EgressNamespace) corev1.NamespaceCondition {
+func namespaceCondition(n api.EgressNamespace, h holderReports) corev1.NamespaceCondition {
 	c := corev1.NamespaceCondition{Type: api.EgressCondition, Status: corev1.ConditionFalse, Reason: "NotAllocated", Message: n.Problem}
 	if n.Problem != "" {
 		return c
@@ -211,7 +238,7 @@ func namespaceCondition(n api.EgressNamespace) corev1.NamespaceCondition {
 	for _, a := range n.Addresses {
 		addresses = append(addresses, a.Address+" ("+a.Site+")")
 		if a.HostedBy == "" {
-			c.Reason, c.Message = "NotHosted", notHosted(a)
+			c.Reason, c.Message = "NotHosted", h.notHosted(a)
 			return c
 		}
 	}

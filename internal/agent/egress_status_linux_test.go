@@ -28,7 +28,7 @@ func TestNewEgressAddressIsAnEventOnlyIfNoNodeCanHoldIt(t *testing.T) {
 		l := &egressStatusLoop{client: acceptingClient{}, events: events}
 		address := api.EgressAddress{Address: "192.0.2.1", Site: "no node", Home: home}
 		a := pools.Allocation{Namespaces: []api.EgressNamespace{{Name: "shop", Addresses: []api.EgressAddress{address}}}}
-		if err := l.writePool(t.Context(), a.Pool, poolStatus(a, nil)); err != nil || len(events.Events) != want {
+		if err := l.writePool(t.Context(), a.Pool, poolStatus(a, holderReports{})); err != nil || len(events.Events) != want {
 			t.Errorf("with the home %q there are %d Events, want %d: %v", home, len(events.Events), want, err)
 		}
 	}

@@ -74,6 +74,9 @@ func (a *agent) ready() error {
 	}
 	a.health.mu.Lock()
 	defer a.health.mu.Unlock()
+	if err := a.health.outcomes[api.FindingDisk]; err != nil { // it comes first, as the cause of other jobs' failures
+		return err
+	}
 	for _, code := range jobs {
 		switch err, done := a.health.outcomes[code]; {
 		case err != nil:

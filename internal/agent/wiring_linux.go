@@ -103,9 +103,12 @@ func (a *agent) loops() []loop.Loop {
 		nodeChanged: a.nodeKernelChanged, peersChanged: a.peersKernelChanged, egressChanged: a.egressWake,
 	}
 	loops := []loop.Loop{node.loop(a.nodeWake, a.nodeKernelChanged), peers.loop(a.peersWake, a.peersKernelChanged)}
+	disks := &diskLoop{clock: a.clock, health: a.health, installed: &a.installed}
+	probes, judge := a.probeLoops()
+	loops = append(append(loops, disks.loop()), probes...)
 	loops = append(loops, a.monitor.Loops()...)
 	loops = append(loops, kernel.loops(a.routeEvents, a.nftablesEvents)...)
-	for _, l := range a.clusterLoops(repairs) {
+	for _, l := range a.clusterLoops(repairs, judge) {
 		l.Ready = a.synced
 		loops = append(loops, l)
 	}
@@ -113,9 +116,9 @@ func (a *agent) loops() []loop.Loop {
 }
 
 // clusterLoops returns the loops that cannot start before the cluster has been read.
-func (a *agent) clusterLoops(repairs repairLog) []loop.Loop {
+func (a *agent) clusterLoops(repairs repairLog, judge *judge) []loop.Loop {
 	leader := &election{lock: a.lease, clusterSize: a.nodes.size, elected: []loop.Signal{a.statusWake, a.allocateWake}}
-	loops := append(a.verdictLoops(leader), leader.loop())
+	loops := append(a.verdictLoops(leader, judge), leader.loop())
 	if !a.options.Chain { // otherwise the condition is the primary CNI's
 		condition := &networkConditionLoop{
 			nodeName: a.options.NodeName, failures: errorLog{log: a.log, message: "Could not clear the Node's NetworkUnavailable condition"},
@@ -131,12 +134,13 @@ func (a *agent) clusterLoops(repairs repairLog) []loop.Loop {
 		cache: a.cache, nodes: a.nodes, prober: a.prober, gossip: a.gossip, resyncPeriod: a.resyncPeriod,
 		applied: &a.applied, egressStates: &a.egressStates, egressReport: &a.egressReport,
 	}
+	segments := &segmentLoop{clock: a.clock, held: &holder.held, verdict: &holder.segments, egressWake: a.egressWake}
 	allocator := &egressStatusLoop{
 		options: a.options, failures: errorLog{log: a.log, message: "Could not write the status of egress"},
 		client: a.cache, apiServer: a.apiServer, events: a.events, nodes: a.nodes, resyncPeriod: a.resyncPeriod,
 		applied: &a.applied, egressStates: &a.egressStates, currentTerm: leader.currentTerm, wake: a.allocateWake,
 	}
-	return append(loops, holder.loop(a.egressWake), allocator.loop())
+	return append(loops, holder.loop(a.egressWake), segments.loop(), allocator.loop())
 }
 
 // resyncPeriod is the time between two comparisons that nothing has prompted. They find

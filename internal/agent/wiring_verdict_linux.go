@@ -2,14 +2,19 @@ package agent
 
 import "github.com/causeway-cni/causeway/internal/agent/loop"
 
-// verdictLoops returns the loops that judge the node and its peers, and publish the result.
-func (a *agent) verdictLoops(leader *election) []loop.Loop {
+// probeLoops returns the loops that judge the peers with no API server, and their judge.
+func (a *agent) probeLoops() ([]loop.Loop, *judge) {
 	probes := &probeLoop{
 		options: a.options, health: a.health, nodes: a.nodes, monitor: a.monitor, synced: a.synced, resyncPeriod: a.resyncPeriod,
 		installed: &a.installed, applied: &a.applied,
 	}
 	judge := &judge{node: a.options.NodeName, health: a.health, monitor: a.monitor, probes: probes}
 	record := &recordLoop{judge: judge, applied: &a.applied}
+	return []loop.Loop{probes.loop(), record.loop()}, judge
+}
+
+// verdictLoops returns the loops that judge the node, and publish all verdicts.
+func (a *agent) verdictLoops(leader *election, judge *judge) []loop.Loop {
 	leader.resign = (&resignation{
 		node: a.options.NodeName, client: a.cache, apiServer: a.apiServer, hasSuccessor: leader.hasSuccessor, clusterSize: a.nodes.size,
 		failures: errorLog{log: a.log, message: "Could not mark the Peers' status as no longer kept"},
@@ -30,5 +35,5 @@ func (a *agent) verdictLoops(leader *election) []loop.Loop {
 		nodes: a.nodes, monitor: a.monitor, applied: &a.applied, currentTerm: leader.currentTerm, judge: judge, clock: a.clock,
 		degraded: degradedNodes{self: a.options.NodeName, clock: a.clock, apiServer: a.apiServer, nodes: a.nodes, resyncPeriod: a.resyncPeriod},
 	}
-	return []loop.Loop{probes.loop(), record.loop(), doctor.loop(), report.loop(), writer.loop(), status.loop(a.statusWake)}
+	return []loop.Loop{doctor.loop(), report.loop(), writer.loop(), status.loop(a.statusWake)}
 }

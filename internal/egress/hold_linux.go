@@ -83,11 +83,13 @@ func (a *applier) hold(addr netip.Addr, addrs []rtnl.Addr) error {
 	return a.conn.SyncAddrs(a.rec, link, []rtnl.WantedAddr{{Prefix: prefix.Single(addr), Deprecated: true}}, nil)
 }
 
+var emptyHolderTable = nft.Table{Family: nft.Inet, Name: "causeway-egress-holder"}
+
 // holderTable translates transit sources to egress addresses, and drops new inbound
 // connections to those addresses. A node that holds no address has the table too, to
 // drop packets from nodes that still take it for the holder.
 func (a *applier) holderTable(layout markLayout) nft.Table {
-	table := nft.Table{Family: nft.Inet, Name: "causeway-egress-holder"}
+	table := emptyHolderTable
 	if len(a.Cluster) == 0 { // egress is being removed
 		return table
 	}
@@ -119,5 +121,21 @@ func (a *applier) holderTable(layout markLayout) nft.Table {
 		// DNAT.
 		nft.Chain{Name: "guard", Base: nft.Base{Type: nft.NAT, Hook: nft.Prerouting, Priority: kernel.HookBeforeDNAT}, Rules: guard},
 		nft.Chain{Name: "held", Rules: []nft.Rule{{nft.ICMP(false), nft.Accept()}, {nft.ICMP(true), nft.Accept()}, {nft.Count("inbound"), nft.Drop()}}})
+	var replies []nft.Rule
+	for _, addr := range a.Watch {
+		replies = append(replies, nft.Rule{nft.Daddr.In(prefix.Single(addr)), nft.Reply(), nft.Count(repliesCounter(addr))})
+	}
+	if len(replies) > 0 { // otherwise no packet pays for the chain
+		base := nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: kernel.HookAfterConntrack}
+		table.Chains = append(table.Chains, nft.Chain{Name: "replies", Base: base, Rules: replies})
+	}
 	return table
+}
+
+func repliesCounter(addr netip.Addr) string { return fmt.Sprintf("replies-%x", addr.AsSlice()) }
+
+// Replied returns those of watched that a reply has come for since they entered Plan.Watch.
+func Replied(watched []netip.Addr) ([]netip.Addr, error) {
+	counters, err := nft.Counters(emptyHolderTable)
+	return slices.DeleteFunc(slices.Clone(watched), func(addr netip.Addr) bool { return counters[repliesCounter(addr)] == 0 }), err
 }

@@ -15,6 +15,7 @@ import (
 	"encoding/binary"
 	"math/big"
 	"net/netip"
+	"slices"
 
 	"github.com/causeway-cni/causeway/pkg/prefix"
 )
@@ -32,6 +33,7 @@ type Plan struct {
 	Plain    []string                  // the namespaces that have not opted in
 	Claims   map[string]Claim          // those that have
 	Adopt    bool                      // look for pods that started before the plugin was in the chain
+	Watch    []netip.Addr              // the egress addresses to count replies to, for Replied
 	MarkMask uint32                    // the 2 to 8 bits of the packet mark that name a holder; 0 chooses by the primary CNI
 }
 
@@ -144,4 +146,17 @@ func (p Plan) held() map[netip.Addr]int {
 		}
 	}
 	return held
+}
+
+// Destinations returns those of the pool of each of addrs, which are sorted.
+func (p Plan) Destinations(addrs []netip.Addr) map[netip.Addr][]netip.Prefix {
+	destinations := map[netip.Addr][]netip.Prefix{}
+	for _, c := range p.Claims {
+		for _, a := range c.Addresses {
+			if _, listed := slices.BinarySearchFunc(addrs, a.Addr, netip.Addr.Compare); listed {
+				destinations[a.Addr] = c.Destinations
+			}
+		}
+	}
+	return destinations
 }

@@ -14,9 +14,12 @@ import (
 
 // Traffic is what the kernel has counted for a link.
 type Traffic struct {
-	Sent, Received uint64            // packets on a tunnel
-	Drops          map[string]uint64 // packets, by the Drop constants
-	Handshake      time.Time         // WireGuard's latest
+	// Tunnel is set if the link has a device of its own here. Only then are packets and bytes counted.
+	Tunnel                   bool
+	Sent, Received           uint64 // packets
+	SentBytes, ReceivedBytes uint64
+	Drops                    map[string]uint64 // packets, by the Drop constants
+	Handshake                time.Time         // WireGuard's latest
 }
 
 // ReadTraffic returns the counts of each of s's links, in their order.
@@ -57,7 +60,8 @@ func (t *Traffic) addDevice(conn *rtnl.Conn, l *Link, qdiscs map[int]rtnl.Qdisc)
 	}
 	t.Drops[DropSpoofed] += filtered
 	if stats := link.Attrs().Statistics; stats != nil {
-		t.Sent, t.Received = stats.TxPackets, stats.RxPackets
+		t.Tunnel, t.Sent, t.Received = true, stats.TxPackets, stats.RxPackets
+		t.SentBytes, t.ReceivedBytes = stats.TxBytes, stats.RxBytes
 	}
 	if l.Kind == peer.WireGuard {
 		handshakes, _ := tunnel.Handshakes(l.Device)

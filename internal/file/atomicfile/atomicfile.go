@@ -11,8 +11,16 @@ import (
 
 // Write replaces path by a rename inside its directory, after the data has
 // reached the disk. The temporary name ends in ".tmp", which no container
-// runtime loads.
+// runtime loads. An error names path, so that a lasting failure always reads the same.
 func Write(path string, data []byte, perm fs.FileMode) error {
+	err := write(path, data, perm)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return &fs.PathError{Op: "write", Path: path, Err: cause.Err}
+	}
+	return err
+}
+
+func write(path string, data []byte, perm fs.FileMode) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".causeway-*.tmp")
 	if err != nil {
 		return err

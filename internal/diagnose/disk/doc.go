@@ -1,0 +1,2 @@
+// Package disk finds the full and read-only file systems that make every ADD fail.
+package disk
