@@ -139,8 +139,9 @@ check-manifest:
 test-kube: check-manifest build test-tools release-programs image
 	scripts/install-packages conntrack iproute2 iptables iputils-ping nftables wireguard-go
 	scripts/build-containerd debian
+	scripts/unpack-packages $(TOOLS)/prometheus prometheus
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
-		CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -p 1 -tags kube $(KUBE_TESTS)
+		CAUSEWAY_PROMETHEUS=$(TOOLS)/prometheus CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -p 1 -tags kube $(KUBE_TESTS)
 
 KUBE_ROUTER_VERSION := v2.1.0
 KUBE_ROUTER := $(TOOLS)/kube-router-$(KUBE_ROUTER_VERSION)/kube-router

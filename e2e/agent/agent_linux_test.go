@@ -56,6 +56,8 @@ func TestAgents(t *testing.T) {
 		{"status follows the probes", w.testStatus},
 		{"WireGuard takes keys from a Secret", w.testWireGuard},
 		{"traffic fails over under a narrow expose", w.testNarrowExpose},
+		{"metrics count traffic, and include all that alerts and the dashboard name", w.testTrafficMetrics},
+		{"traffic fails over on full and read-only disks", w.testFailoverOnBadDisks},
 		{"traffic fails over with no API server", w.testFailover},
 	} {
 		t.Run(step.name, func(t *testing.T) {

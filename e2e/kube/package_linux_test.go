@@ -78,6 +78,11 @@ func TestChartRendersValuesOrSaysWhatIsWrong(t *testing.T) {
 		{"--set=autoRanges=null", `CAUSEWAY_AUTO_RANGE: ""`, false}, // as with reused values
 		{"--set=autoRanges={private}", "autoRanges", true},
 		{"--set=serviceCIDRs={10.96.0.0}", "serviceCIDRs", true},
+		{"--set=monitoring=null", "DaemonSet", false}, // as with reused values
+		{"--set=monitoring.podMonitor.enabled=true,monitoring.podMonitor.labels.release=7", `"release": "7"`, false},
+		{"--set=monitoring.podMonitor.enabled=true,ports.metrics=0", "ports.metrics=9650", true},
+		{"--set=monitoring.dashboard.enabled=true,monitoring.alerts=null", `"grafana_dashboard": "1"`, false},
+		{"--set=uninstall=true", "maxUnavailable: 100%", false},
 		{"--set=overlay.mode=vxlan", "overlay/mode", true},
 		{"--set=chained=true", "chained", true},
 		{"--namespace=kube-system", "one of its own", true},

@@ -61,6 +61,21 @@ ports:
   # UDP, inside the pod network: gateways tell other nodes which links answer.
   gateway: 9652
 
+monitoring:
+  # These two need the Prometheus operator's CRDs. labels are those that your Prometheus selects by.
+  podMonitor:
+    enabled: false
+    labels: {}
+    # Default: Prometheus's own.
+    interval: ""
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar. With no labels it gets grafana_dashboard: "1".
+  dashboard:
+    enabled: false
+    labels: {}
+
 # Remove Causeway from every node. Delete the release once that has rolled out.
 uninstall: false
 

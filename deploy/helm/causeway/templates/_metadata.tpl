@@ -17,3 +17,14 @@ subjects:
     name: causeway-agent
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
+
+{{/* Takes a list of the root, further labels and a name. --set makes a number of a label such as 1. */}}
+{{- define "causeway.monitoringMetadata" -}}
+name: {{ index . 2 }}
+namespace: {{ (index . 0).Release.Namespace | quote }}
+labels:
+  app.kubernetes.io/part-of: causeway
+  {{- range $key, $value := index . 1 }}
+  {{ quote $key }}: {{ quote $value }}
+  {{- end }}
+{{- end }}
