@@ -97,7 +97,7 @@ func (s clusterStatus) print(w io.Writer) {
 	}
 	for _, p := range s.Peers {
 		if p.State != health.Healthy || p.Untested != "" {
-			fmt.Fprintf(w, "Peer %s: %s\n", printable(p.Name), printable(p.Verdict.String()))
+			fmt.Fprintf(w, "Peer %s: %s\n", printable(p.Name), printable(p.String()))
 		}
 		if p.Refused != "" {
 			fmt.Fprintf(w, "The spec of the Peer %s is refused: %s\n", printable(p.Name), printable(p.Refused))

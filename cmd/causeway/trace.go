@@ -16,7 +16,7 @@ func traceCommand() *cobra.Command {
 		Short: "Find out why a mapped address can or cannot be reached",
 		Long: "Follow a mapped address through translation, route and endpoint, and send to it: pings, and with a port, TCP.\n" +
 			"With --from the packets are that pod's. The verdict is healthy, and the exit status 0, only if they were answered.\n" +
-			"A silent address takes up to 10 times --timeout, and on WireGuard 6 s more to listen for handshakes.\n" +
+			"A silent address takes many times --timeout, and on WireGuard some seconds more to listen for handshakes.\n" +
 			"With --context it runs in the agent's pod on a node of that cluster.",
 		Example: "  causeway trace 10.71.8.225\n  causeway trace 10.71.8.225:443 --from shop/web-0 --context lab-s",
 		Args:    cobra.ExactArgs(1),

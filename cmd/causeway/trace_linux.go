@@ -32,6 +32,12 @@ func traceNode(cmd *cobra.Command, out *output, what *traceFlags) {
 				fmt.Fprintf(w, "%s\t%s\n", step.Name, step.Detail)
 			}
 			fmt.Fprintf(w, "\n%s: %s\n", result.Verdict, result.Reason)
+			if result.Cause != "" {
+				fmt.Fprintf(w, "Cause: %s\n", result.Cause)
+			}
+			if result.Fix != "" {
+				fmt.Fprintf(w, "Fix: %s\n", result.Fix)
+			}
 		})
 	}
 }
