@@ -11,6 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/causeway-cni/causeway/e2e/lab"
 	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
@@ -134,7 +137,7 @@ func TestTraceOfAPortTellsTheAnswersApart(t *testing.T) {
 	p.start()
 	p.b.service("10.127.127.10", "80", serverAddr+":80")
 	p.b.Sh(`iptables -I FORWARD -d 10.127.127.0/24 -j DROP; iptables -I FORWARD -d 10.127.127.11 -p tcp -j REJECT
-		iptables -I FORWARD -p tcp --dport 82 -j DROP`)
+		iptables -I FORWARD -p tcp --dport 82 -j DROP; iptables -I FORWARD -p tcp --dport 83 -j REJECT`)
 	p.a.service("10.96.0.10", "443", web(serverMapped))
 	p.a.service("10.96.0.11", "443", port(serverMapped, 81))
 	p.a.Run("iptables", "-I", "FORWARD", "-d", "10.96.0.12", "-j", "REJECT")
@@ -145,6 +148,7 @@ func TestTraceOfAPortTellsTheAnswersApart(t *testing.T) {
 		port(serverMapped, 81):  {trace.PortClosed, "PortClosed", "port 81"},
 		port(serverMapped6, 81): {verdict: trace.PortClosed},
 		port(serverMapped, 82):  {trace.NoAnswer, "AddressSilent", "the link works"},
+		port(serverMapped, 83):  {trace.NotExposed, "", "rejects port 83"},
 		"10.71.8.5:80":          {trace.NotExposed, "NotExposed", "exposePorts"},
 		"10.71.8.5":             {trace.NotExposed, "", "give a port"},
 		"10.71.63.10:80":        {trace.Healthy, "", "1450 bytes"},
@@ -226,6 +230,12 @@ func TestTraceSendsAsThePodThatIsNamed(t *testing.T) {
 	expectCutOff(confined, web(serverMapped))
 	free.Expect("tcp", web(serverMapped), "server", clientMapped)
 	p.a.expectTrace(web(serverMapped)+" --from shop/confined", outcome{trace.Policy, "NetworkPolicy", "other pods' are not"})
+	p.a.service("10.96.0.10", "443", web(serverMapped))
+	p.a.Sh(`iptables -N KUBE-POD-FW-A; iptables -A KUBE-POD-FW-A -j REJECT; iptables -I FORWARD -s 10.127.66.7 -j KUBE-POD-FW-A`) // as kube-router denies
+	r = p.a.expectTrace("10.96.0.10:443 --from shop/confined", outcome{trace.Policy, "NetworkPolicy", "from " + serverMapped})
+	if strings.Contains(r.Fix, "iptables") {
+		t.Errorf("the fix would bypass the policy: %s", r.Fix)
+	}
 	r = p.a.expectTrace(serverMapped, healthy)
 	mustContain(t, "the source", stepsOf(r, "source"), "the pod shop/free")
 
@@ -328,7 +338,7 @@ func TestTraceOnAGatewayWithNoPodReadsItsFirewall(t *testing.T) {
 
 func TestAFirewallThatDropsOnlyThePeersConnectionsIsFound(t *testing.T) {
 	p := newPair(t).start()
-	link, device := p.a.peer("b").Device, strings.Fields(p.a.Run("ip", "route", "get", clientAddr))[2]
+	link, device := p.a.peer("b").Device, p.a.deviceTo(clientAddr)
 	find := func(inbound bool) (v health.Verdict) {
 		p.a.Must(func() error {
 			v, _ = nodefault.Find(nodefault.Query{
@@ -348,4 +358,20 @@ func TestAFirewallThatDropsOnlyThePeersConnectionsIsFound(t *testing.T) {
 	}
 	p.a.Sh(in.Fix)
 	p.server.Expect("tcp", web(clientMapped), "client", serverMapped)
+}
+
+func TestTraceTakesTheDetourUnderBPFHostRouting(t *testing.T) {
+	p := newPair(t)
+	p.a.ImitateCilium("ENABLE_HOST_ROUTING")
+	p.start()
+	routing := p.a.attach("cil_from_container", p.a.deviceTo(clientAddr), ebpf.AttachTCXIngress, routeInBPF())
+	p.b.Run("iptables", "-I", "FORWARD", "-p", "tcp", "--dport", "82", "-j", "DROP")
+	p.a.expectTrace(web(serverMapped), healthy)
+	p.a.expectTrace(port(serverMapped, 82), outcome{trace.NoAnswer, "AddressSilent", "the link works"})
+
+	routing.Close()
+	const drop = 2 // TCX_DROP
+	p.a.attach("cil_policy", p.a.deviceTo(clientAddr), ebpf.AttachTCXIngress, asm.Instructions{asm.Mov.Imm(asm.R0, drop), asm.Return()})
+	expectCutOff(p.client, web(serverMapped))
+	p.a.expectTrace(web(serverMapped), outcome{trace.Policy, "NetworkPolicy", "before they leave this node"})
 }

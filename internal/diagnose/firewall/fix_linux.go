@@ -27,12 +27,13 @@ func (f Fix) String() string {
 // Fix says how to let through packets that d drops.
 func (d *Drop) Fix(packets []Packet) Fix {
 	first := packets[0]
-	isCalico := strings.Contains(d.Chain, "cali-") // with nftables, the table's name comes first
 	switch {
-	case isCalico && first.Path == Input && first.State == Untracked:
+	case d.isCalico() && first.Path == Input && first.State == Untracked:
 		return Fix{Advice: `give the peer another "port" on both sides, such as 14789, and run causeway apply; or add its endpoints to externalNodesList in Calico's FelixConfiguration`}
-	case isCalico:
+	case d.isCalico():
 		return Fix{Advice: "allow that traffic in Calico's network policy"}
+	case d.IsNetworkPolicy():
+		return Fix{Advice: "allow that traffic in the pod's NetworkPolicy"}
 	case (first.Path == Forward || first.Path == Input && first.Port != 0) && isFirewalld(d):
 		return Fix{Command: firewalldCommands(d, packets)}
 	}
@@ -43,6 +44,14 @@ func (d *Drop) Fix(packets []Packet) Fix {
 		}
 	}
 	return Fix{"allow that traffic in the program that wrote the rule", strings.Join(commands, " && ")}
+}
+
+// isCalico allows for nftables, with which the table's name comes first.
+func (d *Drop) isCalico() bool { return strings.Contains(d.Chain, "cali-") }
+
+// IsNetworkPolicy reports whether the rule is Calico's or kube-router's, which an accept must not bypass.
+func (d *Drop) IsNetworkPolicy() bool {
+	return d.isCalico() || strings.HasPrefix(d.Chain, "KUBE-POD-FW-")
 }
 
 // fewPackets keeps a fix short. For a tunnel with many endpoints, it opens the port to all.

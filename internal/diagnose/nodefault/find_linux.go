@@ -44,7 +44,8 @@ type search struct {
 	out   netlink.Link  // of our route to the destination; nil if it is out of use
 	via   netip.Addr    // that route's next hop
 
-	dropsOuter, resets bool // see Fault
+	drop       *firewall.Drop // see Fault
+	dropsOuter bool
 }
 
 // Find returns a Broken verdict for the first fault that stops the connection for certain.
@@ -59,8 +60,8 @@ func Find(q Query) (health.Verdict, bool) {
 // Fault is a verdict, with what trace needs to sort it.
 type Fault struct {
 	health.Verdict
-	Outer  bool // the firewall drops the tunnel's own packets
-	Resets bool // it answers with a TCP reset
+	Drop  *firewall.Drop // nil unless the firewall is the cause
+	Outer bool           // it drops the tunnel's own packets
 }
 
 // Inspect is Find, with more detail.
@@ -92,7 +93,7 @@ func Inspect(q Query) (Fault, bool) {
 	}
 	for _, check := range []func() health.Verdict{s.uplink, s.forwarding, s.routeOut, s.routeBack, conntrackFull, s.firewall} {
 		if v := check(); v.State != "" {
-			return Fault{v, s.dropsOuter, s.resets}, true
+			return Fault{v, s.drop, s.dropsOuter}, true
 		}
 	}
 	return Fault{}, false

@@ -89,7 +89,7 @@ func (s *search) firewall() health.Verdict {
 			fix := d.Fix(s.toAdmit(p, d))
 			if message == "" {
 				message, advice = fmt.Sprintf("this node's firewall drops %s: %s", describe(p), d), fix.Advice
-				s.dropsOuter, s.resets = p.Protocol == "udp", d.Resets()
+				s.drop, s.dropsOuter = d, p.Protocol == "udp"
 			}
 			for command := range strings.SplitSeq(fix.Command, " && ") {
 				// A later fix's reload must come after its own change.

@@ -32,7 +32,7 @@ func (t *tracer) query(from sender, protocol string) nodefault.Query {
 func (t *tracer) blameForwarding() bool {
 	q := t.query(node, "tcp")
 	q.AnyPod = true
-	if fault, _ := nodefault.Inspect(q); fault.Reason == nodefault.ReasonFirewallDrops && !fault.Outer {
+	if fault, _ := nodefault.Inspect(q); fault.Drop != nil && !fault.Outer {
 		fault.Message = "the address answers this node, but " + fault.Message
 		t.concludeFault(fault, false)
 	}
@@ -42,7 +42,8 @@ func (t *tracer) blameForwarding() bool {
 // blameNode looks for the cause of a failed attempt on this node, and reports whether it
 // is here. others are the attempts of other pods, if they were made.
 func (t *tracer) blameNode(a attempt, others []attempt) bool {
-	if t.isFar(a.tcp.From) {
+	left := t.leftNode(a)
+	if left && t.isFar(a.tcp.From) {
 		return false
 	}
 	fault, found := t.inspect(a.from, "tcp")
@@ -59,7 +60,7 @@ func (t *tracer) blameNode(a attempt, others []attempt) bool {
 	case dropped:
 	case len(t.drift) > 0:
 		t.concludeDrift("this node differs from its plan")
-	case !t.leftNode(a) && a.from.netNS != "":
+	case !left && a.from.netNS != "":
 		t.local = t.explainStoppedPod(a, otherPodPasses)
 	case a.tcp.Outcome == probe.Unsent || a.ping.Outcome == probe.Unsent:
 		t.conclude(NodeFault, "this node's kernel refuses to send the packet, as it does when a firewall rule drops it: causeway doctor lists those that may")
@@ -73,10 +74,11 @@ func (t *tracer) blameNode(a attempt, others []attempt) bool {
 // blameOwnReset reports whether a reset, which bears the target's address, is our own firewall's.
 func (t *tracer) blameOwnReset(a attempt) bool {
 	fault, _ := t.inspect(a.from, "tcp")
-	if fault.Resets {
+	resets := fault.Drop != nil && fault.Drop.Resets()
+	if resets {
 		t.concludeFault(fault, false)
 	}
-	return fault.Resets
+	return resets
 }
 
 func (t *tracer) concludeFault(f nodefault.Fault, otherPodPasses bool) {
@@ -92,7 +94,10 @@ func (t *tracer) concludeFault(f nodefault.Fault, otherPodPasses bool) {
 		if t.keysProven() {
 			f.Message = "both keys are right, but " + f.Message
 		}
-	case f.Reason == nodefault.ReasonFirewallDrops && otherPodPasses:
+	case f.Drop != nil && f.Drop.IsNetworkPolicy() && t.from.workload:
+		verdict, f.Reason = Policy, causes[Policy]
+		f.Message = fmt.Sprintf("a network policy keeps %s from %s: allow that mapped address in its egress rules. It is enforced by %s", t.from, t.to, f.Drop)
+	case f.Drop != nil && otherPodPasses:
 		verdict = Policy
 		f.Message = "other pods' packets pass, but " + f.Message
 	}

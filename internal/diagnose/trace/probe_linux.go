@@ -48,7 +48,8 @@ func (t *tracer) passes(a attempt) bool {
 
 // leftNode reports whether the attempt's TCP packet got past this node.
 func (t *tracer) leftNode(a attempt) bool {
-	if t.isFar(a.tcp.From) {
+	// An error of this node's own bears a Service's address too.
+	if _, mapped := t.before.Peer.ToRemote(a.tcp.From); mapped || responds(a.tcp) {
 		return true
 	}
 	_, tracked := t.connection(a.from, a.tcp)
@@ -71,9 +72,12 @@ func (t *tracer) explainPort(a attempt) {
 	switch r := a.tcp; {
 	case r.Outcome == probe.Refused:
 		t.conclude(PortClosed, "the link works, and %s resets the connection: nothing listens on port %d there", t.to, t.backendPort)
+	case r.Outcome == probe.Rejected && t.isFar(r.From) && t.blameFarPolicy(a):
+	case r.Outcome == probe.Rejected && t.isFar(r.From) && a.ping.Outcome == probe.Answered:
+		t.conclude(NotExposed, "the link works, and %s answers a ping, but a firewall or network policy at the far side rejects port %d: allow it there", t.to, t.backendPort)
 	case r.Outcome == probe.Rejected && t.isFar(r.From):
 		t.conclude(NoEndpoints, "the link works, but the far side rejects %s, as kube-proxy does for a Service that has no ready endpoint or no such port: "+
-			"check that Service's EndpointSlices. If it is no Service, a firewall there rejects the connection", t.target())
+			"check that Service's EndpointSlices. If it is no Service, a firewall or network policy there rejects the connection", t.target())
 	case r.From.IsValid():
 		t.explainError(r)
 	case t.linkWorks || t.farSideAnswers():
@@ -83,10 +87,19 @@ func (t *tracer) explainPort(a attempt) {
 	}
 }
 
+// blameFarPolicy reports whether the target answers another sender than the attempt's pod,
+// and if so sets the verdict.
+func (t *tracer) blameFarPolicy(a attempt) bool {
+	if !a.from.workload || !responds(t.dial(t.neutral, t.target())) {
+		return false
+	}
+	t.conclude(Policy, "the link works, and %s answers %s. The packets of %s leave this node, and do not get in: "+
+		"a network policy or firewall further on, most likely the peer's, does not admit that pod's mapped address", t.target(), t.neutral.name, a.from)
+	return true
+}
+
 func (t *tracer) explainSilentPort(a attempt) {
-	if a.from.workload && responds(t.dial(t.neutral, t.target())) {
-		t.conclude(Policy, "the link works, and %s answers %s. The packets of %s leave this node and get no answer: "+
-			"a network policy or firewall further on, most likely the peer's, does not admit that pod's mapped address", t.target(), t.neutral.name, a.from)
+	if t.blameFarPolicy(a) {
 		return
 	}
 	if r, probed := t.dialProbePort(); probed && !responds(r) {

@@ -19,7 +19,7 @@ func (t *tracer) followService(peers []peer.Peer, isMapped func(netip.Addr) bool
 	r := t.dial(t.from, t.target())
 	entry, tracked := t.connection(t.from, r)
 	rejectedHere := !tracked && r.Outcome == probe.Rejected
-	if !tracked && !rejectedHere {
+	if !tracked {
 		// The pod's packet was stopped here, or a reset removed its entry. The node's
 		// own may pass, and with this TTL it ends before anything can reset it.
 		again := t.twice(probe.Dial{To: t.target(), TTL: 1, Wait: t.Wait}.Try)
@@ -29,7 +29,7 @@ func (t *tracer) followService(peers []peer.Peer, isMapped func(netip.Addr) bool
 	case tracked && isMapped(backend.Addr()):
 		t.to, t.backendPort = backend.Addr(), backend.Port()
 		t.step("service", "this node sent a connection for %s to the endpoint %s; it may have others", t.target(), backend)
-	case rejectedHere:
+	case rejectedHere && (!tracked || backend == t.target()): // with an endpoint, it was a network policy
 		t.step("tcp", "%s: %s", t.target(), t.describe(r))
 		t.conclude(NoEndpoints, "this node rejects %s, as kube-proxy does for a Service that has no ready endpoint or no such port: check the Service's EndpointSlices", t.target())
 	default:
