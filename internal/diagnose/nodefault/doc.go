@@ -10,6 +10,5 @@ const (
 	ReasonConntrackFull      = "ConntrackFull"
 	ReasonForwardingOff      = "ForwardingOff"
 	ReasonRoutingRule        = "RoutingRule"
-	ReasonReversePathFilter  = "ReversePathFilter"
 	ReasonFirewallDrops      = "FirewallDrops"
 )

@@ -114,14 +114,7 @@ func (s *search) routeBack() health.Verdict {
 			rule.Priority, rule.Text, s.Destination, s.Source, s.fate(way))
 		return v.WithFix("%s rule del pref %d %s", s.ipCommand(), rule.Priority, rule.Text)
 	}
-	own, _, _ := s.conn.Setting(s.out, rtnl.RPFilter)
-	all, _ := s.conn.NodeSetting("all", rtnl.RPFilter)
-	reverse, _ := s.conn.Decide(rtnl.Flow{To: s.Destination, Protocol: flow.Protocol})
-	if way.Routed || s.Destination.Is6() || max(own, all) != 1 || reverse.Index == s.out.Attrs().Index {
-		return health.Verdict{}
-	}
-	return health.Broken.Because(ReasonReversePathFilter, "strict rp_filter drops the peer's packets from %s on this node's device %s", s.Destination, nameOf(s.out)).
-		WithFix("sysctl -w %s=2", rtnl.ShellWord("net/ipv4/conf/"+nameOf(s.out)+"/rp_filter"))
+	return health.Verdict{}
 }
 
 func (s *search) sourceName() string {
