@@ -14,6 +14,7 @@ import (
 
 	"github.com/causeway-cni/causeway/e2e/cluster"
 	"github.com/causeway-cni/causeway/e2e/lab"
+	"github.com/causeway-cni/causeway/internal/automap"
 )
 
 const (
@@ -77,16 +78,32 @@ func (b *bench) newCrowd(size int) *crowd {
 	f.Machine("far", "203.0.113.250/24").Network(far.conflist()).Pod("far-pod").Serve(80)
 
 	c.post(nodesPath, size, nodeObject)
+	names := c.peerNames()
 	c.post(peersPath, crowdPeers, func(i int) string {
 		endpoint, mapped := fmt.Sprint("198.51.100.", 1+i), "auto"
 		if i == crowdPeers-1 {
 			endpoint, mapped = "203.0.113.250", "100.100.0.0/18"
 		}
-		return fmt.Sprintf(`{apiVersion: causeway.dev/v1alpha1, kind: Peer, metadata: {name: peer-%03d.bench.test}, spec: {
+		return fmt.Sprintf(`{apiVersion: causeway.dev/v1alpha1, kind: Peer, metadata: {name: %s}, spec: {
 			networks: [{remote: 10.128.0.0/18, mapped: %s}], vxlan: {vni: %d, endpoints: [{address: %s, probe: 10.128.1.1}]},
-			gatewaySelector: {matchLabels: {kubernetes.io/hostname: node-0}}}}`, i, mapped, 7001+i, endpoint)
+			gatewaySelector: {matchLabels: {kubernetes.io/hostname: node-0}}}}`, names[i], mapped, 7001+i, endpoint)
 	})
 	return c
+}
+
+// peerNames returns names for which auto chooses different CIDRs, since it refuses Peers that clash.
+func (c *crowd) peerNames() (names []string) {
+	local := []netip.Prefix{netip.MustParsePrefix(c.PodCIDRs[0]), netip.MustParsePrefix(c.ServiceCIDRs[0])}
+	chosen := map[netip.Prefix]bool{}
+	for i := 0; len(names) < crowdPeers; i++ {
+		name := fmt.Sprintf("peer-%03d.bench.test", i)
+		mapped, err := automap.Choose(name, netip.MustParsePrefix("10.128.0.0/18"), nil, local)
+		c.check(err, "choose a CIDR")
+		if !chosen[mapped] {
+			chosen[mapped], names = true, append(names, name)
+		}
+	}
+	return names
 }
 
 func (c *crowd) post(path string, count int, object func(int) string) {

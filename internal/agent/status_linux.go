@@ -26,6 +26,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
+	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
 // peerStatusLoop writes the Peers' status while this node holds the Lease.
@@ -101,7 +102,9 @@ func (l *peerStatusLoop) resolve(ctx context.Context) []peering.Result {
 	if slices.ContainsFunc(peers, func(p api.Peer) bool {
 		return !meta.IsStatusConditionTrue(p.Status.Conditions, api.Accepted) || p.Status.ObservedGeneration != p.Generation
 	}) {
-		cluster.Avoid = routedHere()
+		// The routes of a Peer that has just been deleted must not change what it gets when it is created again.
+		own := l.applied.Load().mappedCIDRs()
+		cluster.Avoid = slices.DeleteFunc(routedHere(), func(route netip.Prefix) bool { return prefix.AnyCovers(own, route) })
 	}
 	return cluster.Resolve(peers)
 }

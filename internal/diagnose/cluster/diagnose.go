@@ -66,7 +66,7 @@ func Diagnose(c, far *Cluster) Diagnosis {
 	d.Pools = pools
 	d.Findings = append(d.Findings, slices.Concat(
 		c.unread(), c.cloudProvider(), c.podCIDRs(), c.agents(), c.staleStatus(), c.settings(), c.reported(), c.unreachableNodes(),
-		compared.findings, c.peers(compared), unserved, c.networkPolicies(),
+		compared.findings, c.peers(compared), unserved, c.networkPolicies(), c.unpinned(),
 	)...)
 	for i, f := range d.Findings {
 		d.Findings[i].Fix = c.withRealNames(f.Fix, far)
