@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/causeway-cni/causeway/internal/connect"
+	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 	"github.com/causeway-cni/causeway/internal/file/textfile"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
@@ -99,8 +100,8 @@ func readExport(stdin io.Reader, file string) (p api.Peer, err error) {
 	if err := yaml.UnmarshalStrict(data, &p); err != nil {
 		return p, fmt.Errorf("%w: %s", err, hint)
 	}
-	if p.APIVersion != api.GroupVersion.String() || p.Kind != "Peer" {
-		return p, fmt.Errorf("it holds no Peer: %s", hint)
+	if p.APIVersion != api.GroupVersion.String() || p.Kind != "Peer" || len(cluster.Endpoints(p.Spec)) == 0 {
+		return p, fmt.Errorf("it holds no Peer with a tunnel: %s", hint)
 	}
 	return p, nil
 }

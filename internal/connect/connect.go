@@ -101,7 +101,10 @@ func Connect(ctx context.Context, o Options) (*Result, error) {
 		return nil, err
 	}
 	for _, s := range both {
-		o.say("%s", s.describeHolders())
+		o.Progress(s.describeHolders())
+		for _, note := range s.describeBystanders() {
+			o.Progress(note)
+		}
 	}
 	if err := both.rehearse(ctx, attempts[0]); err != nil {
 		return nil, err
@@ -131,11 +134,14 @@ func Connect(ctx context.Context, o Options) (*Result, error) {
 
 // planOnceAgentsReport allows for agents that have only just been installed.
 func (both pair) planOnceAgentsReport(ctx context.Context, o Options) ([]attempt, error) {
-	deadline := time.Now().Add(o.Timeout / 3)
+	start := time.Now()
 	for waited := false; ; waited = true {
 		attempts, err := both.plan(o)
-		i := slices.IndexFunc(both[:], func(s *side) bool { return s.isStarting() && (err != nil || len(s.toLabel) == 1) })
-		if i < 0 || time.Now().After(deadline) {
+		i := slices.IndexFunc(both[:], func(s *side) bool {
+			lacksStandby := err == nil && len(s.holders) == 1 && len(s.toLabel) == 1 && len(s.want.Gateways) == 0
+			return s.isStarting() && (s.lacksAgents && time.Since(start) < o.Timeout || lacksStandby && time.Since(start) < o.Timeout/3)
+		})
+		if i < 0 {
 			return attempts, err
 		}
 		if !waited {

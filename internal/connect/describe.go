@@ -13,7 +13,14 @@ import (
 // describePeer returns the changes that make old, which may be nil, into p.
 func describePeer(old, p *api.Peer) (changes []string) {
 	if old == nil {
-		return []string{"create the Peer " + p.Name}
+		exposed, _ := json.Marshal(struct { // plain data
+			Expose      []api.CIDR         `json:"expose,omitzero"`
+			ExposePorts []api.ExposedPorts `json:"exposePorts,omitzero"`
+		}{p.Spec.Expose, p.Spec.ExposePorts})
+		if p.Spec.Expose == nil && p.Spec.ExposePorts == nil {
+			return []string{fmt.Sprintf("create the Peer %s, which may open any port of the pods and Services here", p.Name)}
+		}
+		return []string{fmt.Sprintf("create the Peer %s, with %s", p.Name, exposed)}
 	}
 	was, is := fields(old.Spec), fields(p.Spec)
 	for _, key := range slices.Sorted(maps.Keys(is)) {

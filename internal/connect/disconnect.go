@@ -29,7 +29,7 @@ func Disconnect(ctx context.Context, o Options) (*Result, error) {
 			summary.Changes = append(summary.Changes, "delete the Peer "+s.peerName)
 		}
 		for _, n := range s.idleGateways() {
-			summary.Changes = append(summary.Changes, fmt.Sprintf("remove the label %s from the node %s", gatewayLabel, n.Name))
+			summary.Changes = append(summary.Changes, fmt.Sprintf("remove the gateway label and annotation from the node %s", n.Name))
 		}
 		if err := s.remove(ctx, rehearsal); err != nil {
 			return nil, s.blame(err)
@@ -52,7 +52,7 @@ func Disconnect(ctx context.Context, o Options) (*Result, error) {
 	}
 	// The command should not return while traffic still passes.
 	for start := time.Now(); r.Changed && time.Since(start) < reportLag; {
-		if both.everyNode(ctx, func(p *api.PeerReport) bool { return p == nil }) || pause(ctx, pollInterval) != nil {
+		if len(both.nodesFailing(ctx, func(p *api.PeerReport) bool { return p == nil })) == 0 || pause(ctx, pollInterval) != nil {
 			break
 		}
 	}
@@ -62,7 +62,7 @@ func Disconnect(ctx context.Context, o Options) (*Result, error) {
 
 // idleGateways returns the nodes that Connect has labelled, and that are no other Peer's gateways.
 func (s *side) idleGateways() []*cluster.Node {
-	idle := slices.DeleteFunc(s.Holders(labelledGateways()), func(n *cluster.Node) bool { return !n.PickedAsGateway })
+	idle := slices.DeleteFunc(s.Holders(nil), func(n *cluster.Node) bool { return !n.PickedAsGateway })
 	s.otherSpecs(func(_ string, spec *api.PeerSpec) {
 		if spec.GatewaySelector != nil {
 			busy := s.Holders(spec.GatewaySelector)

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -26,17 +27,21 @@ func labelledGateways() *metav1.LabelSelector {
 
 // chooseHolders settles which nodes hold the link. It labels new gateways in the snapshot only.
 func (s *side) chooseHolders(o Options) (err error) {
+	s.lacksAgents = false
 	if _, err := s.Resolver(); err != nil {
+		s.lacksAgents = true
 		return err
+	}
+	if v := s.Verdict(api.Peer{}); v.Reason == health.ReasonNoAgent { // an old status would pass for proof
+		return errors.New(v.String())
 	}
 	s.selector, s.toLabel = s.chooseSelector(), nil
 	switch holders := s.Holders(s.selector); {
 	case len(s.want.Gateways) > 0:
 		s.toLabel, err = s.namedGateways(holders)
-	case len(holders) > 0:
-	case reflect.DeepEqual(s.selector, labelledGateways()):
-		s.toLabel, err = s.pickGateways(o)
-	default:
+	case reflect.DeepEqual(s.selector, labelledGateways()) && (len(holders) == 0 || s.hasLostPicked(holders)):
+		s.toLabel, err = s.pickGateways(o, holders)
+	case len(holders) == 0:
 		err = fmt.Errorf("no Linux node matches %s: label one, or name the gateways with %sgateway", metav1.FormatLabelSelector(s.selector), s.flag)
 	}
 	if err != nil {
@@ -53,9 +58,15 @@ func (s *side) chooseHolders(o Options) (err error) {
 	}
 	s.holders = s.Holders(s.selector)
 	if silent := slices.DeleteFunc(slices.Clone(s.holders), hasReported); len(silent) > 0 {
-		return fmt.Errorf("no agent has reported on %s: see causeway doctor --cluster --context %s", strings.Join(namesOf(silent), ", "), s.Context)
+		s.lacksAgents = true
+		return fmt.Errorf("no agent has reported on %s: see causeway doctor --cluster %s", strings.Join(namesOf(silent), ", "), s.Flags())
 	}
 	return s.OwnKeys(s.holders) // an agent without one cannot prove a link of either kind
+}
+
+// hasLostPicked reports whether one is left of two gateways that an earlier run has labelled.
+func (s *side) hasLostPicked(holders []*cluster.Node) bool {
+	return len(holders) == 1 && holders[0].PickedAsGateway && len(cluster.Endpoints(s.other.oldSpec())) > 1
 }
 
 func (s *side) chooseSelector() *metav1.LabelSelector {
@@ -76,14 +87,14 @@ func (s *side) chooseSelector() *metav1.LabelSelector {
 func (s *side) namedGateways(labelled []*cluster.Node) (toLabel []*cluster.Node, err error) {
 	for _, n := range labelled {
 		if !slices.Contains(s.want.Gateways, n.Name) {
-			return nil, fmt.Errorf("%s has the label %s too: name it with %sgateway, or run kubectl --context %s label node %[1]s %[5]s-",
-				n.Name, gatewayLabel, s.flag, s.Context, api.GatewayLabel)
+			return nil, fmt.Errorf("%s has the label %s too: name it with %sgateway, or run kubectl %s label node %[1]s %[5]s-",
+				n.Name, gatewayLabel, s.flag, s.Flags(), api.GatewayLabel)
 		}
 	}
 	linux := s.Holders(nil)
 	for _, name := range s.want.Gateways {
 		if !slices.Contains(namesOf(linux), name) {
-			return nil, fmt.Errorf("%sgateway: there is no Linux node %q: see kubectl --context %s get nodes", s.flag, name, s.Context)
+			return nil, fmt.Errorf("%sgateway: there is no Linux node %q: see kubectl %s get nodes", s.flag, name, s.Flags())
 		}
 	}
 	toLabel = slices.DeleteFunc(linux, func(n *cluster.Node) bool {
@@ -98,8 +109,8 @@ func (s *side) namedGateways(labelled []*cluster.Node) (toLabel []*cluster.Node,
 	return toLabel, nil
 }
 
-// pickGateways returns the best two nodes, or one if no other is fit.
-func (s *side) pickGateways(o Options) ([]*cluster.Node, error) {
+// pickGateways returns the best nodes to make two gateways with those that are left, as far as any are fit.
+func (s *side) pickGateways(o Options, left []*cluster.Node) ([]*cluster.Node, error) {
 	lost := map[string]int{} // how many nodes cannot reach each
 	for _, n := range s.Nodes {
 		if n.Report != nil && !n.Down {
@@ -117,30 +128,34 @@ func (s *side) pickGateways(o Options) ([]*cluster.Node, error) {
 			unfit = append(unfit, n.Name+" "+why)
 		}
 	}
-	if len(fit) == 0 {
+	if len(fit)+len(left) == 0 {
+		s.lacksAgents = true
 		return nil, errors.Join(fmt.Errorf("no node is fit to be a gateway: %s. Repair one, or name the gateways with %sgateway",
 			cmp.Or(strings.Join(unfit, "; "), "there is no Linux node"), s.flag), s.OwnKeys(s.Holders(nil)))
 	}
-	var picked []*cluster.Node
-	drawbacks := func(n *cluster.Node) (weights []int) {
-		_, hasGiven := s.want.Addresses[n.Name]
-		sameZone := len(picked) > 0 && n.Labels[zoneLabel] == picked[0].Labels[zoneLabel]
-		for _, drawback := range []bool{!hasGiven, len(n.ExternalIPs) == 0 && !o.Internal, lost[n.Name] > 0, n.Tainted, sameZone, !n.Ready} {
+	isGiven := func(n *cluster.Node) bool { return s.want.Addresses[n.Name].IsValid() }
+	isPrivate := func(n *cluster.Node) bool { return len(n.ExternalIPs) == 0 && !o.Internal && !isGiven(n) }
+	gateways := slices.Clone(left)
+	drawbacks := func(n *cluster.Node) (weights []int) { // the worst first
+		sameZone := len(gateways) > 0 && n.Labels[zoneLabel] == gateways[0].Labels[zoneLabel]
+		for _, drawback := range []bool{!isGiven(n), isPrivate(n), lost[n.Name] > 0, n.Tainted, sameZone, !n.Ready} {
 			weights = append(weights, map[bool]int{true: 1}[drawback])
 		}
 		return weights
 	}
-	for len(picked) < 2 && len(fit) > 0 {
-		best := slices.MinFunc(fit, func(a, b *cluster.Node) int { return slices.Compare(drawbacks(a), drawbacks(b)) })
-		picked = append(picked, best)
-		// Two gateways need the same kind of address.
-		fit = slices.DeleteFunc(fit, func(n *cluster.Node) bool {
-			_, hasGiven := s.want.Addresses[n.Name]
-			return n == best || len(best.ExternalIPs) > 0 && len(n.ExternalIPs) == 0 && !o.Internal && !hasGiven
-		})
+	for len(gateways) < 2 {
+		if len(gateways) == 1 { // the second needs the same kind of address, and is not one whose label somebody has removed
+			first := gateways[0]
+			fit = slices.DeleteFunc(fit, func(n *cluster.Node) bool {
+				return n == first || len(first.ExternalIPs) > 0 && isPrivate(n) || len(left) > 0 && n.PickedAsGateway
+			})
+		}
+		if len(fit) == 0 {
+			break
+		}
+		gateways = append(gateways, slices.MinFunc(fit, func(a, b *cluster.Node) int { return slices.Compare(drawbacks(a), drawbacks(b)) }))
 	}
-	slices.SortFunc(picked, func(a, b *cluster.Node) int { return strings.Compare(a.Name, b.Name) })
-	return picked, nil
+	return slices.SortedFunc(slices.Values(gateways[len(left):]), func(a, b *cluster.Node) int { return strings.Compare(a.Name, b.Name) }), nil
 }
 
 // unfitness returns "" for a node that may be picked. lostBy is how many others cannot reach it.
@@ -186,4 +201,14 @@ func (s *side) describeLabels() (changes []string) {
 		changes = append(changes, fmt.Sprintf("label the node %s with %s", n.Name, gatewayLabel))
 	}
 	return changes
+}
+
+// describeBystanders names the other Peers that get new gateways too.
+func (s *side) describeBystanders() (notes []string) {
+	for _, p := range s.otherPeers() {
+		if len(s.toLabel) > 0 && reflect.DeepEqual(p.Spec.GatewaySelector, labelledGateways()) {
+			notes = append(notes, fmt.Sprintf("%s: the Peer %s has the same gateways, so connect its cluster again too", s.Name, p.Name))
+		}
+	}
+	return notes
 }

@@ -151,8 +151,8 @@ func (s *side) chooseName() error {
 		return nil
 	}
 	s.peerName = cmp.Or(s.other.want.Name, s.other.defaultName())
-	if p := s.peer(s.peerName); p != nil && isReady(p) && len(s.other.id) > 5 {
-		s.peerName += "-" + s.other.id[:5]
+	if p := s.peer(s.peerName); p != nil && isReady(p) && len(s.other.id) > 4 {
+		s.peerName += "-" + s.other.id[:4]
 	}
 	if s.peer(s.peerName) != nil {
 		return fmt.Errorf("there is a Peer %s, and nothing shows that it leads to %s: if it does, add %sname %[1]s, and otherwise %[3]sname with a new name",

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -42,7 +43,7 @@ func (both pair) prove(ctx context.Context, o Options, last bool) error {
 				o.say("%s: %s: %s", s.Name, ready.Reason, ready.Message)
 			}
 			anyAnswer = anyAnswer || ready.Status == metav1.ConditionTrue && time.Since(start) > o.Timeout/6
-			if unproven == nil && (ready.Status != metav1.ConditionTrue || ready.Reason != "ProbeAnswered") {
+			if unproven == nil && (ready.Status != metav1.ConditionTrue || ready.Reason != health.ReasonProbeAnswered) {
 				unproven = fmt.Errorf("%w: in %s, the Peer %s says %s: %s", errUnproven, s.Name, s.peerName, ready.Reason, ready.Message)
 			}
 		}
@@ -54,8 +55,15 @@ func (both pair) prove(ctx context.Context, o Options, last bool) error {
 		case provenSince.IsZero():
 			provenSince = time.Now()
 		}
-		if unproven == nil && (time.Since(provenSince) > reportLag || both.everyNode(ctx, reachesPeer)) {
-			return nil
+		if unproven == nil {
+			lagging := both.nodesFailing(ctx, reachesPeer)
+			if len(lagging) == 0 {
+				return nil
+			}
+			if time.Since(provenSince) > reportLag {
+				o.say("Both Peers are ready, but not every probe is confirmed by %s: see causeway doctor --cluster", strings.Join(lagging[:min(len(lagging), 5)], ", "))
+				return nil
+			}
 		}
 		if err := pause(ctx, pollInterval); err != nil {
 			return err
@@ -80,19 +88,31 @@ func (s *side) readiness(ctx context.Context) (metav1.Condition, error) {
 	case accepted.Status != metav1.ConditionTrue:
 		return *accepted, fmt.Errorf("the agents refuse the Peer %s: %s", s.peerName, accepted.Message)
 	}
+	for _, fix := range []string{health.FixReconnect, health.FixAskPeer} { // this command does both
+		ready.Message = strings.TrimSuffix(ready.Message, ". Fix: "+fix)
+	}
+	ready.Message = s.WithRealNames(ready.Message, s.other.Cluster)
 	return *ready, nil
 }
 
 func reachesPeer(p *api.PeerReport) bool {
-	return p != nil && p.Ready == metav1.ConditionTrue && !p.Degraded
+	return p != nil && p.Ready == metav1.ConditionTrue && !p.Degraded && p.Untested == ""
 }
 
-// everyNode reports whether each live node's report on the Peer, which may be nil, passes a test.
-func (both pair) everyNode(ctx context.Context, test func(*api.PeerReport) bool) bool {
-	return !slices.ContainsFunc(both[:], func(s *side) bool {
+// nodesFailing returns the live nodes whose report on the Peer, which may be nil, fails a test.
+func (both pair) nodesFailing(ctx context.Context, test func(*api.PeerReport) bool) (names []string) {
+	for _, s := range both {
 		c, err := s.snapshot(ctx)
-		return err != nil || slices.ContainsFunc(c.Nodes, func(n *cluster.Node) bool { return n.Report != nil && !n.Down && !test(s.reportOf(n)) })
-	})
+		if err != nil {
+			return append(names, "the nodes of "+s.Name)
+		}
+		for _, n := range c.Nodes {
+			if n.Report != nil && !n.Down && !test(s.reportOf(n)) {
+				names = append(names, n.Name+" of "+s.Name)
+			}
+		}
+	}
+	return names
 }
 
 // diagnose returns what doctor finds on either side, but for notes and what concerns other Peers.

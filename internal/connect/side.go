@@ -11,6 +11,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/shellword"
 )
 
 // A side is one of the two clusters. Its Name is the one that messages use.
@@ -26,9 +27,10 @@ type side struct {
 	old      *api.Peer // its Peer for the other cluster as the run found it, or nil
 	peerName string
 
-	selector *metav1.LabelSelector // nil for a mesh
-	holders  []*cluster.Node
-	toLabel  []*cluster.Node
+	selector    *metav1.LabelSelector // nil for a mesh
+	holders     []*cluster.Node
+	toLabel     []*cluster.Node
+	lacksAgents bool // the plan has failed for want of their reports
 
 	written  *api.Peer // what the run has last sent, or nil
 	labelled []relabelling
@@ -95,7 +97,7 @@ func (s *side) installed() error {
 	if s.Installed {
 		return nil
 	}
-	return fmt.Errorf("%s has no Causeway: install its chart there first, with helm install --kube-context %s", s.title, s.client.Context)
+	return fmt.Errorf("%s has no Causeway: install its chart there first, with helm install --kube-context %s", s.title, shellword.Quote(s.client.Context))
 }
 
 // blame says which cluster an error is about.

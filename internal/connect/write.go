@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -64,9 +63,6 @@ func (both pair) write(ctx context.Context, o Options, a attempt) error {
 		if ctx.Err() != nil {
 			return errInterrupted
 		}
-		for _, change := range describePeer(cmp.Or(s.written, s.old), &a.peers[i]) {
-			o.say("%s: %s", s.Name, change)
-		}
 		for j := len(s.labelled); j < len(s.toLabel); j++ {
 			n := s.toLabel[j]
 			o.say("%s: %s", s.Name, s.describeLabels()[j])
@@ -78,6 +74,9 @@ func (both pair) write(ctx context.Context, o Options, a attempt) error {
 			if err := s.relabel(ctx, forReal, relabelling{n.Name, new("true"), new("true")}); err != nil {
 				return s.blame(err)
 			}
+		}
+		for _, change := range describePeer(cmp.Or(s.written, s.old), &a.peers[i]) {
+			o.say("%s: %s", s.Name, change)
 		}
 		if err := s.writePeer(ctx, forReal, &a.peers[i]); err != nil {
 			return s.blame(err)
@@ -172,7 +171,7 @@ func (s *side) undo(ctx context.Context, o Options) (err error) {
 			failure = do()
 		}
 		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("in %s, could not %s: %w: run kubectl --context %s %s", s.Name, what, failure, s.Context, byHand))
+			err = errors.Join(err, fmt.Errorf("in %s, could not %s: %w: run kubectl %s %s", s.Name, what, failure, s.Flags(), byHand))
 		}
 	}
 	switch {
@@ -203,7 +202,7 @@ func (s *side) restore(current *api.Peer) error {
 			}
 		}
 	}
-	maps.DeleteFunc(current.Annotations, func(key, _ string) bool { return key == clusterAnnotation })
+	delete(current.Annotations, clusterAnnotation)
 	if id := s.old.Annotations[clusterAnnotation]; id != "" {
 		metav1.SetMetaDataAnnotation(&current.ObjectMeta, clusterAnnotation, id)
 	}

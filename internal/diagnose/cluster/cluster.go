@@ -139,6 +139,12 @@ func (c *Cluster) Holders(gateways *metav1.LabelSelector) []*Node { return c.hol
 // PublicKey returns a node's key for a link with the given privateKeySecret, or "".
 func (c *Cluster) PublicKey(secret string, n *Node) string { return c.publicKey(secret, n) }
 
+// Flags returns those by which kubectl or causeway names the cluster.
+func (c *Cluster) Flags() string { return strings.TrimSpace(c.flags("")) }
+
+// WithRealNames completes the commands in a text that an agent has written about its link to far.
+func (c *Cluster) WithRealNames(text string, far *Cluster) string { return c.withRealNames(text, far) }
+
 // inForce returns the spec that the agents use, which during a refused edit is an earlier one.
 func inForce(p api.Peer) api.PeerSpec {
 	if p.Status.Accepted != nil {
