@@ -338,26 +338,26 @@ func TestTraceOnAGatewayWithNoPodReadsItsFirewall(t *testing.T) {
 
 func TestAFirewallThatDropsOnlyThePeersConnectionsIsFound(t *testing.T) {
 	p := newPair(t).start()
-	link, device := p.a.peer("b").Device, p.a.deviceTo(clientAddr)
+	link, device := p.b.peer("a").Device, p.b.deviceTo(serverAddr)
 	find := func(inbound bool) (v health.Verdict) {
-		p.a.Must(func() error {
+		p.b.Must(func() error {
 			v, _ = nodefault.Find(nodefault.Query{
-				Source: netip.MustParseAddr(clientAddr), InDevice: device, Destination: netip.MustParseAddr(serverMapped),
+				Source: netip.MustParseAddr(serverAddr), InDevice: device, Destination: netip.MustParseAddr(clientMapped),
 				Protocol: "tcp", Port: 80, Inbound: inbound, Device: link,
 			})
 			return nil
 		})
 		return v
 	}
-	p.a.Run("iptables", "-I", "FORWARD", "-i", link, "-m", "conntrack", "--ctstate", "NEW", "-j", "DROP")
-	p.client.Expect("tcp", web(serverMapped), "server", clientMapped)
-	expectCutOff(p.server, web(clientMapped))
+	p.b.Run("iptables", "-I", "FORWARD", "-i", link, "-m", "conntrack", "--ctstate", "NEW", "-j", "DROP")
+	p.server.Expect("tcp", web(clientMapped), "client", serverMapped)
+	expectCutOff(p.client, web(serverMapped))
 	out, in := find(false), find(true)
 	if out.State != "" || in.Reason != nodefault.ReasonFirewallDrops {
 		t.Fatalf("found %+v for our connection, and %+v for the peer's", out, in)
 	}
-	p.a.Sh(in.Fix)
-	p.server.Expect("tcp", web(clientMapped), "client", serverMapped)
+	p.b.Sh(in.Fix)
+	p.client.Expect("tcp", web(serverMapped), "server", clientMapped)
 }
 
 func TestTraceTakesTheDetourUnderBPFHostRouting(t *testing.T) {
