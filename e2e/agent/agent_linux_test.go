@@ -58,6 +58,7 @@ func TestAgents(t *testing.T) {
 		{"traffic fails over under a narrow expose", w.testNarrowExpose},
 		{"metrics count traffic, and include all that alerts and the dashboard name", w.testTrafficMetrics},
 		{"traffic fails over on full and read-only disks", w.testFailoverOnBadDisks},
+		{"a cordoned gateway hands over", w.testCordon},
 		{"traffic fails over with no API server", w.testFailover},
 	} {
 		t.Run(step.name, func(t *testing.T) {

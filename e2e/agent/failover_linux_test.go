@@ -44,7 +44,9 @@ func (w *world) testStatus(t *testing.T) {
 	})
 	unblock()
 	defer w.block("ip saddr 192.0.2.11 udp dport 4789")()
-	await(t, func() error { return w.east.shows(path, "ProbeAnswered", `"activeGateway":"gw2.east.k8s.local"`) })
+	await(t, func() error {
+		return w.east.shows(path, `"reason":"Degraded"`, "StandbyLost: the gateway gw1", `"activeGateway":"gw2.east.k8s.local"`)
+	})
 	row := strings.Join(strings.Fields(w.east.Kubectl("get", "peer", "west.k8s.local", "--no-headers")), " ")
 	if want := "10.244.0.0/16,fd00:244::/56 10.71.0.0/16,fd00:71::/56 gw2.east.k8s.local True"; !strings.Contains(row, want) {
 		t.Errorf("kubectl get shows %q, want %q", row, want)
@@ -82,7 +84,7 @@ func (w *world) testWireGuard(t *testing.T) {
 	w.west.must(w.west.Request("POST", secrets, fmt.Sprintf(secret, w.w1.Name, private[w.w1], private[w.w2]), nil))
 	await(t, func() error { return w.worker.reaches("10.75.2.2:80", w.w2, "10.76.3.2") })
 	await(t, func() error { return w.east.shows(reports+w.gw2.Name, "KeyMismatch") })
-	if keys := w.worker.Glob("/var/lib/causeway/agent/keys/*"); len(keys) > 0 {
+	if keys := w.worker.Glob("/var/lib/causeway/agent/keys/*.key"); len(keys) > 0 {
 		t.Errorf("a node that is no gateway has %q", keys)
 	}
 	w.east.must(w.east.Request("PATCH", secrets+"/keys", fmt.Sprintf(`{"stringData": {"privateKey": %q}}`, private[w.gw2]), nil))

@@ -30,11 +30,12 @@ type nodeInfo struct {
 	labels   labels.Set
 	external []netip.Addr
 
+	cordoned           bool
 	networkUnavailable bool // the Node has that condition
 }
 
 func nodeInfoOf(n *corev1.Node) *nodeInfo {
-	m := &nodeInfo{Node: mesh.Node{Name: n.Name}, uid: n.UID, created: n.CreationTimestamp.Time, labels: n.Labels}
+	m := &nodeInfo{Node: mesh.Node{Name: n.Name}, uid: n.UID, created: n.CreationTimestamp.Time, labels: n.Labels, cordoned: n.Spec.Unschedulable}
 	for _, text := range n.Spec.PodCIDRs {
 		if cidr, err := netip.ParsePrefix(text); err == nil {
 			m.PodCIDRs = append(m.PodCIDRs, cidr.Masked())
@@ -237,7 +238,7 @@ func (c *nodeCache) gateways(selector labels.Selector) []peering.Gateway {
 // gateway names a node by its addresses among the pods where the agent routes
 // those, since they have a route in each family whatever the underlay's is.
 func (c *nodeCache) gateway(m *nodeInfo) peering.Gateway {
-	g := peering.Gateway{Name: m.Name, Addrs: m.Addrs, Source: c.sources[m.Name], Public: slices.Concat(m.external, m.Addrs)[0]}
+	g := peering.Gateway{Name: m.Name, Addrs: m.Addrs, Source: c.sources[m.Name], Public: slices.Concat(m.external, m.Addrs)[0], Cordoned: m.cordoned}
 	if sources := m.Sources(); !c.options.Chain && len(sources) > 0 {
 		g.Source = sources[0]
 		if c.options.Overlay != mesh.Never {

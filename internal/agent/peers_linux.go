@@ -30,6 +30,8 @@ type saved struct {
 	Choices map[string]peering.Choice `json:"choices"`
 	// Confirmed is from Monitor.Confirmed. A file without the key leaves it nil.
 	Confirmed map[string]string `json:"confirmed"`
+	// Cordons is from Monitor.Memories.
+	Cordons map[string]failover.Memory `json:"cordons,omitempty"`
 }
 
 // confirmedGateways returns Confirmed. For a file without that key, a chosen gateway
@@ -210,7 +212,7 @@ func (l *peersLoop) move(context.Context) bool {
 func (l *peersLoop) apply() error {
 	l.nodeKeyError = l.keepNodeKey()
 	if l.changed {
-		l.monitor.Set(l.links, l.Choices, l.Confirmed, l.readinessInterval(len(l.links)))
+		l.monitor.Set(l.links, l.Choices, l.Confirmed, l.Cordons, l.readinessInterval(len(l.links)))
 		l.Choices = l.monitor.Choices()
 	}
 	state, repaired, err := l.converge()
@@ -248,7 +250,7 @@ func (l *peersLoop) publish(s *appliedState) {
 }
 
 func (l *peersLoop) save() error {
-	l.Confirmed = l.monitor.Confirmed()
+	l.Confirmed, l.Cordons = l.monitor.Confirmed(), l.monitor.Memories()
 	data, _ := json.Marshal(l.saved) // plain data
 	if bytes.Equal(data, l.onDisk) {
 		return nil

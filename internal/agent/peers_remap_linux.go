@@ -39,7 +39,9 @@ func (l *peersLoop) converge() (s *appliedState, repaired []string, err error) {
 	if !rewritten {
 		repaired = result.Drift
 	}
-	return appliedStateOf(result), repaired, nil
+	s = appliedStateOf(result)
+	l.monitor.InForce(l.Choices, s.devices)
+	return s, repaired, remap.LeaveUnanswered(l.Network, l.monitor.Unanswered())
 }
 
 func appliedStateOf(result remap.Result) *appliedState {

@@ -25,6 +25,9 @@ const (
 const (
 	// MeshMetric is the metric of the agent's routes to other nodes' pods.
 	MeshMetric = 202
+	// ProbeMetric is the metric of the routes to and in the agent's probe pod. The routes
+	// that stand in for those while the agent is stopped have the next.
+	ProbeMetric = 800_000
 	// EgressMetric is the metric of egress routes. The table for the holder with the
 	// mark n is EgressMetric+n.
 	EgressMetric = 900_000
@@ -49,8 +52,10 @@ const (
 	HookBeforeConntrack = -300
 	HookAfterConntrack  = -190
 	HookBeforeDNAT      = -110
+	HookProbeDNAT       = -105
 	HookAfterDNAT       = 0
 	HookEgressSteer     = 10
+	HookProbeSource     = 75
 	HookEgressSource    = 80
 	HookRemapSource     = 90
 	HookMasquerade      = 100

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/causeway-cni/causeway/internal/file/rundir"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
 	"github.com/causeway-cni/causeway/internal/kernel/nft"
@@ -97,6 +99,9 @@ func Remove(network string, dryRun bool) (removed []string, err error) {
 	err = n.locked(!dryRun, func() error {
 		previous, _ := Applied(network)
 		nothing := Compile(Settings{Network: network}, Facts{})
+		if err := nft.Sync(rec, unansweredTable(network, nil)); err != nil {
+			return err
+		}
 		if dryRun {
 			return Reconcile(n.conn, nothing, rec, History{})
 		}
@@ -193,7 +198,7 @@ func (n *node) change(result *Result) error {
 // kernel refuses. If that is one whose config differs from accepted, and the caller is not
 // lenient, it returns the Fault instead.
 func (n *node) enforce(t *target, previous, accepted Settings) error {
-	if err := rundir.Remove(n.path("stamp")); err != nil {
+	if err := rundir.Remove(n.path("stamp")); err != nil && !errors.Is(err, unix.EROFS) { // a failover must not wait for the disk
 		return err
 	}
 	rec, history := &drift.Reconciler{}, History{Previous: &previous, Completed: n.stamp.State != 0}

@@ -5,6 +5,9 @@
 // what answers. Each node probes the gateways. So every node of both clusters
 // comes to have the same table of pairs, and one rule picks the same pair from
 // it, whichever side reads it.
+//
+// While a gateway is cordoned the gateways of both clusters choose together, by notes
+// in their probes, and lead the other nodes by what they report: see stage.
 package failover
 
 import (
@@ -51,10 +54,13 @@ func (t table) before(a, b pair) bool {
 
 // best returns the first pair in a state, among those of one gateway or, if only
 // is negative, of all.
-func (t table) best(state ping.State, only int) (best pair, found bool) {
+func (t table) best(state ping.State, only int) (pair, bool) { return t.first(state, only, t.before) }
+
+// first is best for another order.
+func (t table) first(state ping.State, only int, before func(a, b pair) bool) (best pair, found bool) {
 	for g, row := range t.states {
 		for e, s := range row {
-			if p := (pair{g, e}); s == state && (only < 0 || g == only) && (!found || t.before(p, best)) {
+			if p := (pair{g, e}); s == state && (only < 0 || g == only) && (!found || before(p, best)) {
 				best, found = p, true
 			}
 		}

@@ -30,6 +30,8 @@ type Monitor struct {
 	sources           []netip.Addr
 	held              map[string]bool // the peers whose link this node holds; nil until Applied is called
 	readinessInterval time.Duration
+	inForce           map[string]peering.Choice // see InForce
+	devices           map[string]string
 }
 
 // watchedLink is a link and the state of its choice.
@@ -40,8 +42,11 @@ type watchedLink struct {
 	own        int            // this node's place among the gateways, or -1
 	pending    bool           // the link has changed, and has not been applied to the kernel yet
 	known      []gatewayState // of each gateway
-	table      table
+	table      table          // as the gateways show it
+	truth      table          // as they have found it
 	chooser
+	cordonState
+	busyFor   time.Duration // for how long a handover has been under way
 	choice    peering.Choice
 	confirmed string // see Monitor.Confirmed
 }
@@ -76,24 +81,38 @@ func (m *Monitor) Loops() []loop.Loop {
 func (m *Monitor) Close() { _ = m.exchange.listen(netip.Addr{}) } // closing cannot fail
 
 // Set replaces the links. Each starts from its choice in start, as far as that
-// still exists, and from an earlier result of Confirmed. readinessInterval is the time
-// between the probes that only show readiness.
-func (m *Monitor) Set(links []peering.Link, start map[string]peering.Choice, confirmed map[string]string, readinessInterval time.Duration) {
+// still exists, and from earlier results of Confirmed and Memories. readinessInterval is
+// the time between the probes that only show readiness.
+func (m *Monitor) Set(links []peering.Link, start map[string]peering.Choice, confirmed map[string]string, memories map[string]Memory, readinessInterval time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.links
 	m.links, m.readinessInterval = map[string]*watchedLink{}, readinessInterval
 	for _, l := range links {
 		w := old[l.Peer.Name]
-		if w == nil || !reflect.DeepEqual(w.Link, l) {
-			w = m.watch(l, start[l.Peer.Name])
+		if w == nil || !reflect.DeepEqual(uncordoned(w.Link), uncordoned(l)) {
+			memory := memories[l.Peer.Name]
+			if w != nil {
+				memory = w.memory()
+			}
+			w = m.watch(l, start[l.Peer.Name], memory)
 			w.confirmed = confirmed[l.Peer.Name]
 		}
+		w.Link = l
 		m.links[l.Peer.Name] = w
 	}
 }
 
-func (m *Monitor) watch(l peering.Link, start peering.Choice) *watchedLink {
+// uncordoned returns l without its cordons, whose change leaves all that is known of it true.
+func uncordoned(l peering.Link) peering.Link {
+	l.Gateways = slices.Clone(l.Gateways)
+	for i := range l.Gateways {
+		l.Gateways[i].Cordoned = false
+	}
+	return l
+}
+
+func (m *Monitor) watch(l peering.Link, start peering.Choice, memory Memory) *watchedLink {
 	w := &watchedLink{Link: l, id: idOf(l.Peer.Name), candidates: candidatesOf(l), pending: true}
 	for _, g := range l.Gateways {
 		w.table.gateways = append(w.table.gateways, g.Public)
@@ -105,12 +124,21 @@ func (m *Monitor) watch(l peering.Link, start peering.Choice) *watchedLink {
 	for _, e := range w.candidates {
 		w.table.endpoints = append(w.table.endpoints, e.Address.Addr())
 	}
-	w.current = pair{
-		max(0, slices.IndexFunc(l.Gateways, func(g peering.Gateway) bool { return g.Name == start.Gateway })),
-		max(0, slices.IndexFunc(w.candidates, func(e peer.Endpoint) bool { return peering.EndpointName(e) == start.Endpoint })),
+	w.current = w.find(start)
+	w.recall(memory)
+	w.choice = w.name(w.current)
+	if w.planned && w.handover.stage >= prepared {
+		w.choice = w.name(w.handover.choiceOf(w.own))
 	}
-	w.choice = w.name(w.current.endpoint)
 	return w
+}
+
+// find returns the pair that c names, with the first gateway or endpoint for one that is gone.
+func (w *watchedLink) find(c peering.Choice) pair {
+	return pair{
+		max(0, slices.IndexFunc(w.Gateways, func(g peering.Gateway) bool { return g.Name == c.Gateway })),
+		max(0, slices.IndexFunc(w.candidates, func(e peer.Endpoint) bool { return peering.EndpointName(e) == c.Endpoint })),
+	}
 }
 
 // candidatesOf returns the endpoints that can stand in for each other. A link with none
@@ -123,14 +151,14 @@ func candidatesOf(l peering.Link) []peer.Endpoint {
 	return candidates[:min(len(candidates), maxEndpoints)]
 }
 
-// name returns the choice of the current gateway and an endpoint. It leaves the endpoint
-// out on a node that does not hold the link, where the order of endpoints has no effect.
-func (w *watchedLink) name(endpoint int) (c peering.Choice) {
+// name returns the choice of a pair. It leaves the endpoint out on a node that does not
+// hold the link, where the order of endpoints has no effect.
+func (w *watchedLink) name(p pair) (c peering.Choice) {
 	if len(w.Gateways) > 0 {
-		c.Gateway = w.Gateways[w.current.gateway].Name
+		c.Gateway = w.Gateways[p.gateway].Name
 	}
 	if w.own >= 0 && len(w.candidates) > 1 {
-		c.Endpoint = peering.EndpointName(w.candidates[endpoint])
+		c.Endpoint = peering.EndpointName(w.candidates[p.endpoint])
 	}
 	return c
 }
@@ -200,36 +228,86 @@ func (m *Monitor) step() linkReport {
 	if m.held == nil {
 		return nil
 	}
-	own := linkReport{}
+	own, notes := linkReport{handsOverID: {}}, map[ping.Target][]byte{}
 	for name, w := range m.links {
 		if m.held[name] {
 			own[w.id] = m.probeEndpoints(w)
 		}
-		m.choose(w, m.gatewayStates(w, own))
-		endpoint := w.current.endpoint
-		if r, holds := own[w.id]; holds && w.own >= 0 {
-			endpoint = w.endpointFor(w.table, w.own)
-			r.using = uint8(endpoint)
-			own[w.id] = r
-		}
-		if c := w.name(endpoint); c != w.choice {
+		m.observe(w, m.gatewayStates(w, own))
+		chosen := m.choose(w)
+		if c := w.name(chosen); c != w.choice {
 			w.choice = c
 			m.Moved.Raise()
 		}
+		if m.inForce[name] == w.choice {
+			w.inForce = progress{to: w.current}
+			if w.planned {
+				w.inForce = w.handover.progress
+			}
+		}
+		if found, holds := own[w.id]; holds && w.own >= 0 {
+			found.using = uint8(chosen.endpoint)
+			w.report(own, found)
+			note := w.note().encode()
+			for _, e := range w.probed() {
+				notes[m.target(w, e)] = note
+			}
+		}
 	}
+	m.prober.Tell(notes)
 	return own
 }
 
-// choose updates a link's table from what is known of its gateways, and then its current pair.
-func (m *Monitor) choose(w *watchedLink, gateways []gatewayState) {
+// observe updates a link's tables from what is known of its gateways.
+func (m *Monitor) observe(w *watchedLink, gateways []gatewayState) {
 	w.known = gateways
 	w.table.states = pairStates(w.id, gateways, len(w.candidates))
 	w.table.unconfirmed = gateways[w.current.gateway].report == nil && !m.trustsSilentGateway(w)
-	w.step(w.table)
-	_, holds := gateways[w.current.gateway].report[w.id]
+	w.truth = w.table
+	if found, differs := unhidden(w.id, gateways); differs {
+		w.truth.states = pairStates(w.id, found, len(w.candidates))
+	}
+}
+
+// choose updates a link's current pair. It returns the gateway that this node's own pods go
+// through, and the endpoint of its own link.
+func (m *Monitor) choose(w *watchedLink) pair {
+	if w.canHandOver() {
+		m.followCordons(w)
+		if w.stepWithdrawal() {
+			m.Moved.Raise()
+		}
+	} else {
+		w.cordoned.endpoints = w.reportedDraining()
+	}
+	if !w.canHandOver() || !w.stepHandover() {
+		w.step(w.chooserTable())
+	}
+	w.busyFor = lasting(w.busyFor, w.planned && w.handover.stage >= prepared || w.othersAreAt(prepared))
+	_, holds := w.known[w.current.gateway].report[w.id]
 	if holds && len(w.Gateways) > 0 {
 		w.confirmed = w.Gateways[w.current.gateway].Name
 	}
+	switch {
+	case w.planned && w.handover.stage >= prepared:
+		return w.handover.choiceOf(w.own)
+	case w.own >= 0 && m.held[w.Peer.Name]:
+		return pair{w.current.gateway, w.endpointFor(w.truth, w.own)}
+	}
+	return w.current
+}
+
+// chooserTable returns the pairs as the gateways show them, or as they are if that leaves none.
+func (w *watchedLink) chooserTable() table {
+	shown := w.table
+	if w.withdrawnFor >= withdrawalDelay {
+		shown.states = slices.Clone(shown.states)
+		shown.states[w.own] = slices.Repeat([]ping.State{ping.Down}, len(w.candidates))
+	}
+	if bestOf(slices.Concat(shown.states...)) == ping.Down {
+		return w.truth
+	}
+	return shown
 }
 
 // trustsSilentGateway reports whether the current gateway, of which there is no report,

@@ -23,7 +23,7 @@ func newStandby(self string, source netip.Addr, confirmed map[string]string) sta
 		{Name: "a", Addrs: addrs("192.0.2.1"), Source: source},
 		{Name: "b", Addrs: addrs("192.0.2.2"), Source: netip.MustParseAddr("10.244.2.1")},
 	}}
-	m.Set([]peering.Link{link}, map[string]peering.Choice{"far": {Gateway: "a"}}, confirmed, time.Second)
+	m.Set([]peering.Link{link}, map[string]peering.Choice{"far": {Gateway: "a"}}, confirmed, nil, time.Second)
 	m.held = map[string]bool{"far": self == "b"}
 	m.exchange.follow(append(addrs("10.244.2.1"), source))
 	return standby{m, source}
@@ -74,5 +74,25 @@ func TestTrafficStaysOnAGatewayWhoseAgentIsOnlyStopped(t *testing.T) {
 func TestTrafficStaysWhenNoGatewayCanBeHeard(t *testing.T) {
 	if got := newStandby("worker", sourceOfA, nil).after(time.Minute); got != "a" {
 		t.Errorf("traffic moved to %s", got)
+	}
+}
+
+func TestARestartedNodeKeepsThePairThatAHandoverHasLedItTo(t *testing.T) {
+	link := peering.Link{Gateways: []peering.Gateway{{Name: "a"}, {Name: "b"}}, Peer: peer.Peer{Name: "far", Endpoints: []peer.Endpoint{
+		{Address: netip.MustParseAddrPort("203.0.113.1:51820")}, {Address: netip.MustParseAddrPort("203.0.113.2:51820")},
+	}}}
+	id, choices, memories := idOf("far"), map[string]peering.Choice{}, map[string]Memory{}
+	for _, gateways := range [][]gatewayState{
+		{{alive: ping.Up, report: linkReport{id: {down: 0b11}}}, {alive: ping.Up, report: linkReport{id: {up: 0b10, down: 0b01}}}},
+		{{}, {report: linkReport{id: {down: 0b01}}}}, // all agents have restarted, and only b's has reported yet
+	} {
+		m := NewMonitor("worker", &ping.Prober{}, 9652, nil)
+		m.Set([]peering.Link{link}, choices, map[string]string{"far": "b"}, memories, time.Second)
+		w := m.links["far"]
+		m.observe(w, gateways)
+		choices["far"], memories = w.name(m.choose(w)), m.Memories()
+		if w.current != (pair{1, 1}) {
+			t.Fatalf("with %v it chose %v", gateways, w.current)
+		}
 	}
 }

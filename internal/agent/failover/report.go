@@ -44,6 +44,7 @@ type endpointStates struct {
 }
 
 func (r *endpointStates) set(endpoint int, s ping.State) {
+	r.up, r.down = r.up&^(1<<endpoint), r.down&^(1<<endpoint)
 	switch s {
 	case ping.Up:
 		r.up |= 1 << endpoint
@@ -79,11 +80,69 @@ func decodeReport(data []byte) (linkReport, bool) {
 	return v, len(data) == 0
 }
 
+// A report grows by entries under IDs that no peer has, which the first release ignores. The
+// entry handsOverID says that the agent can take part in a handover, and a link's detail is
+// in the two entries after the link's own.
+const handsOverID peerID = 0
+
+func (v linkReport) handsOver() bool {
+	_, found := v[handsOverID]
+	return found
+}
+
+// detail is what a gateway adds about a link while a gateway of either side is cordoned.
+type detail struct {
+	truth    endpointStates // the link's own entry calls endpoints down that nodes must not use
+	cordoned sides
+	progress
+	legacy bool // see cordonState
+}
+
+const legacyBit = 0x80
+
+func (v linkReport) addDetail(id peerID, d detail) {
+	state := uint8(d.stage)
+	if d.legacy {
+		state |= legacyBit
+	}
+	v[id+1] = endpointStates{state, d.truth.up, d.truth.down}
+	v[id+2] = endpointStates{uint8(d.to.gateway<<4 | d.to.endpoint), uint16(d.cordoned.gateways), uint16(d.cordoned.endpoints)}
+}
+
+func (v linkReport) detail(id peerID) (detail, bool) {
+	first, found := v[id+1]
+	second := v[id+2]
+	return detail{
+		truth:    endpointStates{v[id].using, first.up, first.down},
+		cordoned: sides{mask(second.up), mask(second.down)},
+		progress: progress{pair{int(second.using >> 4), int(second.using & 0xf)}, stage(first.using &^ legacyBit)},
+		legacy:   first.using&legacyBit != 0,
+	}, found
+}
+
 // gatewayState is what a node knows of one gateway.
 type gatewayState struct {
 	alive  ping.State
 	report linkReport // nil if it has never been heard
 	stale  bool       // its agent has stopped answering
+}
+
+// detail returns that of a gateway which is alive and still reports.
+func (g gatewayState) detail(id peerID) (detail, bool) {
+	d, found := g.report.detail(id)
+	return d, found && !g.stale && g.alive != ping.Down
+}
+
+// unhidden returns gateways with the states that they have found for a link, in place of those
+// that they show. It reports whether any may differ.
+func unhidden(id peerID, gateways []gatewayState) (all []gatewayState, differs bool) {
+	for _, g := range gateways {
+		if d, found := g.report.detail(id); found {
+			g.report, differs = linkReport{id: d.truth}, true
+		}
+		all = append(all, g)
+	}
+	return all, differs
 }
 
 // pairStates makes one peer's table of states from what is known of its gateways.

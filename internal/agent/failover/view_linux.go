@@ -2,11 +2,15 @@ package failover
 
 import (
 	"slices"
+	"time"
 
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
+
+// longestHandover is for how long a handover excuses lost probes. One that takes longer is stuck.
+const longestHandover = 15 * time.Second
 
 // View is how a peer looks from this node.
 type View struct {
@@ -59,8 +63,9 @@ func (m *Monitor) Views() map[string]View {
 
 func (m *Monitor) view(w *watchedLink) View {
 	active := w.candidates[w.current.endpoint]
-	v := View{Link: w.Link, Gateway: w.choice.Gateway, GatewayState: ping.Up, Pair: w.table.at(w.current), State: ping.Up}
+	v := View{Link: w.Link, Gateway: w.name(w.current).Gateway, GatewayState: ping.Up, Pair: w.truth.at(w.current), State: ping.Up}
 	v.Ours, v.Theirs = w.gatewayViews(), w.endpointViews()
+	v.HandingOver = w.busyFor > 0 && w.busyFor <= longestHandover
 	if w.current.gateway != w.own {
 		v.GatewayState = m.prober.State(m.liveness(w.Gateways[w.current.gateway]))
 	}
@@ -109,7 +114,7 @@ func (w *watchedLink) gatewayViews() (views []GatewayView) {
 		_, holds := known.report[w.id]
 		views = append(views, GatewayView{
 			Name: g.Name, State: known.alive, Heard: known.report != nil, Silent: known.stale,
-			Holds: holds, Cordoned: g.Cordoned, Reaches: bestOf(w.table.states[i]),
+			Holds: holds, Cordoned: g.Cordoned, Reaches: bestOf(w.truth.states[i]),
 		})
 	}
 	return views
@@ -124,7 +129,7 @@ func (w *watchedLink) endpointViews() (views []EndpointView) {
 		}
 		var fresh, all []ping.State
 		for g, known := range w.known {
-			all = append(all, w.table.at(pair{g, i}))
+			all = append(all, w.truth.at(pair{g, i}))
 			if _, holds := known.report[w.id]; holds && !known.stale && known.alive != ping.Down {
 				fresh = append(fresh, all[g])
 			}
@@ -132,7 +137,7 @@ func (w *watchedLink) endpointViews() (views []EndpointView) {
 		if len(fresh) == 0 {
 			fresh = all
 		}
-		views = append(views, EndpointView{Name: peering.EndpointName(e), State: bestOf(fresh)})
+		views = append(views, EndpointView{Name: peering.EndpointName(e), State: bestOf(fresh), Draining: w.cordoned.endpoints.has(i)})
 	}
 	return views
 }

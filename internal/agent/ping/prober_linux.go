@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,25 +18,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An echo's data is the prober's secret, the target's source and the echo's number.
+// An echo's data ends with the prober's secret, the target's source and the echo's number.
 const (
 	secretSize = 8
 	dataSize   = secretSize + 16 + 4
 )
 
+const (
+	maxPacket = 256     // no more of one is read
+	maxReads  = 1 << 16 // from one socket in a tick, so that a flood cannot keep Tick from returning
+)
+
 // Prober watches any number of targets through one socket for each family.
 type Prober struct {
-	secret [secretSize]byte // keeps a host that has not seen a request from forging a reply
-	v4, v6 int              // v6 is -1 on a kernel with no IPv6
+	secret    [secretSize]byte // keeps a host that has not seen a request from forging a reply
+	v4, v6    int              // v6 is -1 on a kernel with no IPv6
+	listeners []int            // for other probers' requests
 
 	mu      sync.Mutex
 	groups  map[string]map[Target]time.Duration
 	records map[Target]*record
+	watched map[netip.Addr]bool // the addresses of the records' targets
+	notes   map[Target][]byte
+	heard   map[sender]Request
 }
 
 // Open opens the sockets, which needs CAP_NET_RAW and CAP_NET_ADMIN.
 func Open() (*Prober, error) {
-	p := &Prober{groups: map[string]map[Target]time.Duration{}}
+	p := &Prober{groups: map[string]map[Target]time.Duration{}, heard: map[sender]Request{}}
 	rand.Read(p.secret[:])
 	var err error
 	if p.v4, err = openSocket(unix.AF_INET, unix.IPPROTO_ICMP); err != nil {
@@ -57,6 +68,15 @@ func Open() (*Prober, error) {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 8<<20)
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, 8<<20)
 	}
+	for _, v6 := range []bool{false, true} {
+		fd, err := listen(v6)
+		if err == nil {
+			p.listeners = append(p.listeners, fd)
+		} else if !errors.Is(err, unix.EAFNOSUPPORT) {
+			p.Close()
+			return nil, err
+		}
+	}
 	return p, nil
 }
 
@@ -70,8 +90,9 @@ func openSocket(family, protocol int) (int, error) {
 
 // Close closes the sockets.
 func (p *Prober) Close() {
-	unix.Close(p.v4)
-	unix.Close(p.v6)
+	for _, fd := range append(p.listeners, p.v4, p.v6) {
+		unix.Close(fd)
+	}
 }
 
 // Watch replaces one group of targets, each with the time between its echoes.
@@ -92,7 +113,11 @@ func (p *Prober) Watch(group string, targets map[Target]time.Duration) {
 			records[t], r.every, r.wait = r, every, min(r.wait, every)
 		}
 	}
-	p.records = records
+	p.records, p.watched = records, make(map[netip.Addr]bool, len(records))
+	for t := range records {
+		p.watched[t.To] = true
+	}
+	maps.DeleteFunc(p.heard, func(s sender, _ Request) bool { return !p.watched[s.addr] })
 }
 
 // State returns what is known of t.
@@ -112,6 +137,7 @@ func (p *Prober) Tick() {
 	defer p.mu.Unlock()
 	p.receive(p.v4)
 	p.receive(p.v6)
+	p.receiveRequests()
 	for t, r := range p.records {
 		if r.tick() {
 			p.send(t, r.sent)
@@ -122,7 +148,11 @@ func (p *Prober) Tick() {
 // send ignores errors: an echo that cannot be sent is one that is not answered.
 func (p *Prober) send(t Target, n uint32) {
 	from := t.From.As16()
-	data := binary.BigEndian.AppendUint32(append(append(make([]byte, 0, dataSize), p.secret[:]...), from[:]...), n)
+	start := binary.BigEndian.AppendUint32(nil, withoutNote)
+	if note := p.notes[t]; len(note) > 0 {
+		start = append(binary.BigEndian.AppendUint32(nil, withNote), note...)
+	}
+	data := binary.BigEndian.AppendUint32(slices.Concat(start, p.secret[:], from[:]), n)
 	// One identifier means one conntrack entry for each target.
 	message := icmp.Message{Type: ipv4.ICMPTypeEcho, Body: &icmp.Echo{ID: int(binary.BigEndian.Uint16(p.secret[:])), Seq: int(uint16(n)), Data: data}}
 	if t.To.Is6() {
@@ -136,31 +166,41 @@ func (p *Prober) send(t Target, n uint32) {
 }
 
 func (p *Prober) receive(fd int) {
-	buffer := make([]byte, 128)
-	for range 1 << 16 { // a flood must not keep Tick from returning
-		n, sender, err := unix.Recvfrom(fd, buffer, 0)
+	buffer := make([]byte, maxPacket)
+	for range maxReads {
+		n, from, err := unix.Recvfrom(fd, buffer, 0)
 		if err != nil {
 			return
 		}
-		data := buffer[max(0, n-dataSize):n]
-		if n < dataSize+8 || [secretSize]byte(data) != p.secret {
+		to, echo := senderAndEcho(from, buffer[:n])
+		data := echo[max(0, len(echo)-dataSize):]
+		if len(echo) < headerSize+dataSize || [secretSize]byte(data) != p.secret {
 			continue
 		}
-		var t Target
-		switch sender := sender.(type) {
-		case *unix.SockaddrInet4:
-			t.To = netip.AddrFrom4(sender.Addr)
-		case *unix.SockaddrInet6:
-			t.To = netip.AddrFrom16(sender.Addr)
-		}
-		if from := netip.AddrFrom16([16]byte(data[secretSize:])).Unmap(); !from.IsUnspecified() {
-			t.From = from
-		}
 		// The type is checked too, since the socket also receives the requests that this node sends to itself.
-		if r, kind := p.records[t], buffer[n-dataSize-8]; r != nil && (kind == byte(ipv4.ICMPTypeEchoReply) || kind == byte(ipv6.ICMPTypeEchoReply)) {
+		if r, kind := p.records[Target{to, sourceIn(data)}], echo[0]; r != nil && (kind == byte(ipv4.ICMPTypeEchoReply) || kind == byte(ipv6.ICMPTypeEchoReply)) {
 			r.reply(binary.BigEndian.Uint32(data[dataSize-4:]))
 		}
 	}
+}
+
+// sourceIn returns the Target.From that the end of an echo's data holds.
+func sourceIn(data []byte) netip.Addr {
+	if from := netip.AddrFrom16([16]byte(data[secretSize:])).Unmap(); !from.IsUnspecified() {
+		return from
+	}
+	return netip.Addr{}
+}
+
+// senderAndEcho returns who has sent a packet that a socket has read, and its ICMP message.
+func senderAndEcho(from unix.Sockaddr, packet []byte) (netip.Addr, []byte) {
+	switch from := from.(type) {
+	case *unix.SockaddrInet4: // only these come with their IP header
+		return netip.AddrFrom4(from.Addr), packet[min(len(packet), int(packet[0]&0xf)*4):]
+	case *unix.SockaddrInet6:
+		return netip.AddrFrom16(from.Addr), packet
+	}
+	return netip.Addr{}, nil
 }
 
 // Forget drops what is known of t, whose path has been replaced.
