@@ -7,6 +7,7 @@
 package rtnl
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -36,10 +37,17 @@ type Conn struct {
 }
 
 // Open connects to the calling thread's namespace.
-func Open() (*Conn, error) { return OpenAt(netns.None()) }
+func Open() (*Conn, error) { return open(netns.None()) }
 
 // OpenAt connects to the namespace ns, which the caller may then close.
 func OpenAt(ns netns.NsHandle) (*Conn, error) {
+	if !ns.IsOpen() { // which netlink would take for the current namespace
+		return nil, errors.New("open netlink: the network namespace has been closed")
+	}
+	return open(ns)
+}
+
+func open(ns netns.NsHandle) (*Conn, error) {
 	handle, err := netlink.NewHandleAt(ns, unix.NETLINK_ROUTE)
 	if err != nil {
 		return nil, fmt.Errorf("open netlink: %w", err)
