@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -157,7 +156,7 @@ func TestSCTPPassesToItsExposedPortsAlone(t *testing.T) {
 	out, err := p.server.ListenPacket("ip4:132", serverAddr), error(nil) // not connected, so that a refusal fails no write
 	for _, number := range []uint16{80, 3868} {
 		if err == nil {
-			_, err = out.WriteTo(append(binary.BigEndian.AppendUint16([]byte{0x30, 0x39}, number), make([]byte, 8)...), &net.IPAddr{IP: net.ParseIP(clientMapped)})
+			_, err = out.WriteTo(append(binary.BigEndian.AppendUint16([]byte{0x30, 0x39}, number), make([]byte, 8)...), ipAddr(clientMapped))
 		}
 	}
 	header := make([]byte, 100)

@@ -133,6 +133,39 @@ func (r *ruleset) redirectedRules() (rules []nft.Rule) {
 	return rules
 }
 
+// redirectedOutRules drop what a DNAT has turned towards a VXLAN peer's port. Masqueraded,
+// it would pass there as ours.
+func (r *ruleset) redirectedOutRules() (rules []nft.Rule) {
+	endpoints := map[netip.AddrPort][]netip.Addr{} // by family and port
+	for _, l := range r.Links {
+		if l.Kind == peer.VXLAN && l.Device != "" {
+			addrs := endpointAddrs(l.Peer)
+			key := netip.AddrPortFrom(everywhere(addrs[0].Is6()).Addr(), l.Port)
+			endpoints[key] = append(endpoints[key], addrs...)
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(endpoints), netip.AddrPort.Compare) {
+		rules = append(rules, nft.Rule{nft.DNATed(), nft.UDPPort(key.Port()), nft.Daddr.OneOf(endpoints[key]), nft.Count("forged-tunnel"), nft.Drop()})
+	}
+	return rules
+}
+
+// overlayPorts are those of VXLAN, as Linux and as IANA number it, and of Geneve.
+var overlayPorts = []uint16{8472, 4789, 6081}
+
+// overlayRules keep peers out of the cluster's own overlay. It listens on the node's address
+// among the pods too, and what it unwraps may have any source.
+func (r *ruleset) overlayRules() (rules []nft.Rule) {
+	drop := []nft.Expr{nft.Count("forged-overlay"), nft.Drop()}
+	for _, cidr := range r.Local {
+		rules = append(rules, append(nft.Rule{nft.Daddr.In(cidr), nft.IPIP()}, drop...))
+		for _, port := range overlayPorts {
+			rules = append(rules, append(nft.Rule{nft.Daddr.In(cidr), nft.UDPPort(port)}, drop...))
+		}
+	}
+	return nft.Saddr.Dispatch(allTo(r.add("overlay", rules...), slices.Collect(maps.Keys(r.inbound))))
+}
+
 // close refuses the link's ith network in both directions. The node's own subnets inside
 // it keep their traffic, each on its own device.
 func (r *ruleset) close(l *Link, i int) {

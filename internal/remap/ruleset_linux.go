@@ -146,8 +146,8 @@ func (s *State) inetChains() []nft.Chain {
 		{Name: "guard", Base: guardHook, Rules: slices.Concat(guard, nft.DispatchInDevice(r.statefulGuards), nft.Saddr.Dispatch(r.guard))},
 		{Name: "subnets", Base: subnetsHook, Rules: nft.Saddr.Dispatch(r.fromSubnet)},
 		{Name: "unrouted", Base: unroutedHook, Rules: nft.Daddr.Dispatch(r.unrouted)},
-		{Name: "ports", Base: portsHook, Rules: append(r.redirectedRules(), r.knockRules()...)},
-		{Name: "source", Base: sourceHook, Rules: slices.Concat(nft.Daddr.Dispatch(r.toSubnet), nft.Daddr.Dispatch(r.source), nft.Saddr.Dispatch(r.inbound))},
+		{Name: "ports", Base: portsHook, Rules: slices.Concat(r.redirectedRules(), r.knockRules(), r.overlayRules())},
+		{Name: "source", Base: sourceHook, Rules: slices.Concat(r.redirectedOutRules(), nft.Daddr.Dispatch(r.toSubnet), nft.Daddr.Dispatch(r.source), nft.Saddr.Dispatch(r.inbound))},
 		{Name: "translate", Base: translateHook, Rules: append(leaving, r.translateRules()...)},
 		{Name: "departure", Base: departureHook, Rules: departure},
 	}

@@ -1,10 +1,13 @@
 package mesh
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/drift"
+	"github.com/causeway-cni/causeway/internal/kernel/nft"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/pkg/prefix"
@@ -27,13 +30,29 @@ func (m *Mesh) syncOverlay(conn *rtnl.Conn, rec *drift.Reconciler, mtu int, neig
 	for _, source := range sources {
 		device.Addrs = append(device.Addrs, prefix.Single(source))
 	}
-	return device.Sync(conn, rec)
+	return errors.Join(nft.Sync(rec, m.guard()), device.Sync(conn, rec))
+}
+
+const guardTable = "causeway-overlay"
+
+// guard drops the overlay's packets that a pod has made, since they could carry any source.
+// It runs on the pod's own node, before a masquerade can pass them off as the node's, and
+// after DNAT, so that a Service cannot lead to the port.
+func (m *Mesh) guard() nft.Table {
+	const pods = "cwv*" // causeway-veth's host ends
+	return nft.Table{Family: nft.Inet, Name: guardTable, Chains: []nft.Chain{
+		{Name: "forged", Rules: []nft.Rule{{nft.InDevice(pods), nft.Count("forged"), nft.Drop()}, {nft.DNATed(), nft.Count("forged"), nft.Drop()}}},
+		{
+			Name: "guard", Base: nft.Base{Type: nft.Filter, Hook: nft.Prerouting, Priority: kernel.HookAfterDNAT},
+			Rules: []nft.Rule{{nft.UDPPort(m.Port), nft.DispatchVNI(map[uint32]string{m.VNI: "forged"})}},
+		},
+	}}
 }
 
 func removeOverlay(conn *rtnl.Conn, rec *drift.Reconciler) error {
 	link, err := conn.Link(Device)
-	if link == nil {
-		return err
+	if link != nil {
+		err = rec.Repair(func() error { return tunnel.Delete(conn, link) }, "device %s is not in the plan", Device)
 	}
-	return rec.Repair(func() error { return tunnel.Delete(conn, link) }, "device %s is not in the plan", Device)
+	return errors.Join(err, nft.Sync(rec, nft.Table{Family: nft.Inet, Name: guardTable}))
 }

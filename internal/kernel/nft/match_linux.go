@@ -194,6 +194,9 @@ func UDPPayload(texts ...[]byte) Expr {
 	return raw(transport(8, uint32(len(texts[0])))).lookup(newSet("payloads", typeInteger, elements))
 }
 
+// IPIP is "meta l4proto ipencap": IPv4 inside IP.
+func IPIP() Expr { return raw(l4proto(unix.IPPROTO_IPIP)...) }
+
 // TCPSyn is "tcp flags & syn != 0": a SYN or a SYN-ACK.
 func TCPSyn() Expr { return tcpFlags(0x02, expr.CmpOpNeq, 0) }
 
