@@ -1,9 +1,13 @@
 package cluster
 
 import (
+	"encoding/json"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 // Policies is what bears on whether NetworkPolicies are enforced.
@@ -14,6 +18,8 @@ type Policies struct {
 	Daemons []Container
 	// CiliumOff says that cilium-config turns enforcement off.
 	CiliumOff bool
+	// CiliumBalances says that it has Cilium replace kube-proxy.
+	CiliumBalances bool
 	// Unread says why some of this is missing.
 	Unread error
 }
@@ -64,14 +70,56 @@ func (c *Cluster) k3sEnforces() bool {
 func (c *Cluster) networkPolicies() []Finding {
 	switch p := c.Policies; {
 	case c.k3sEnforces():
-		return nil
+		return c.policyBypasses()
 	case p.Unread != nil:
 		return []Finding{about("probe-failed", Note, nil, "doctor cannot tell whether NetworkPolicies are enforced, as it could not %v", p.Unread).
 			fix("run it with the right to list NetworkPolicies and DaemonSets in all namespaces")}
 	case len(p.Names) == 0 || slices.ContainsFunc(p.Daemons, c.enforces):
-		return nil
+		return c.policyBypasses()
 	}
 	return []Finding{about("policy-unenforced", Warning, nil,
 		"the cluster has NetworkPolicies (%s), but no program that doctor knows enforces them, and Causeway does not: pods and peers get through", list(c.Policies.Names)).
 		fix("run kube-router as a DaemonSet with --run-firewall=true --run-router=false --run-service-proxy=false --enable-cni=false, as docs/network-policy.md shows")}
+}
+
+// policyBypasses warns of each peer that a Service's backend would see as one of our nodes.
+func (c *Cluster) policyBypasses() (findings []Finding) {
+	i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Report != nil })
+	if len(c.Policies.Names) == 0 || i < 0 {
+		return nil
+	}
+	report := c.Nodes[i].Report
+	for _, p := range c.Peers {
+		spec := inForce(p)
+		services := slices.DeleteFunc(slices.Clone(report.ServiceCIDRs), func(cidr string) bool { return !exposes(spec, cidr) })
+		cause, alternative := "every node holds its link, so kube-proxy must masquerade", "give the Peer a gatewaySelector, or "
+		if c.Policies.CiliumBalances {
+			cause, alternative = "Cilium masquerades what it balances to another node", ""
+		}
+		if len(services) == 0 || spec.GatewaySelector != nil && !c.Policies.CiliumBalances {
+			continue
+		}
+		remedy := "take " + list(services) + " out of its expose and exposePorts"
+		if spec.Expose == nil && spec.ExposePorts == nil {
+			pods, _ := json.Marshal(report.ClusterCIDRs) // of strings
+			remedy = "kubectl patch peer " + p.Name + ` --type=merge --patch '{"spec":{"expose":` + string(pods) + `}}'`
+		}
+		findings = append(findings, about("policy-bypassed", Warning, nil,
+			"peer %s may reach our Services in %s, and %s: a backend then sees one of our nodes in place of the peer's pod, so NetworkPolicies (%s) cannot tell it from a node",
+			p.Name, list(services), cause, list(c.Policies.Names)).of(p.Name).fix("%skeep the peer from Services: %s", alternative, remedy))
+	}
+	return findings
+}
+
+// exposes reports whether the peer may open some port in one of the cluster's own CIDRs.
+func exposes(spec api.PeerSpec, own string) bool {
+	if spec.Expose == nil && spec.ExposePorts == nil {
+		return spec.Route == nil
+	}
+	overlaps := func(cidr api.CIDR) bool {
+		a, _ := netip.ParsePrefix(string(cidr)) // an invalid one overlaps nothing
+		b, _ := netip.ParsePrefix(own)
+		return a.Overlaps(b)
+	}
+	return slices.ContainsFunc(spec.Expose, overlaps) || slices.ContainsFunc(spec.ExposePorts, func(e api.ExposedPorts) bool { return overlaps(e.CIDR) })
 }

@@ -44,5 +44,6 @@ func (c *Cluster) readPolicies(k client) {
 	var config struct{ Data map[string]string }
 	if ciliumNamespace != "" && k.get("api/v1/namespaces/"+ciliumNamespace+"/configmaps/cilium-config", nil, &config) == nil {
 		p.CiliumOff = config.Data["enable-policy"] == "never" || config.Data["enable-k8s-networkpolicy"] == "false"
+		p.CiliumBalances = slices.Contains([]string{"true", "strict"}, config.Data["kube-proxy-replacement"])
 	}
 }
