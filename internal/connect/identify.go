@@ -103,7 +103,9 @@ func (both pair) identify() (err error) {
 	}
 	for _, s := range both {
 		if s.old == nil && s.other.old != nil && s.other.want.Name == "" {
-			s.old = s.counterpart()
+			if s.old, err = s.counterpart(); err != nil {
+				return s.blame(err)
+			}
 		}
 	}
 	return nil
@@ -127,21 +129,29 @@ func (s *side) findOld() (*api.Peer, error) {
 	return found[0], nil
 }
 
-// counterpart finds a Peer whose endpoints are all wrong, when the other side's Peer is known. It
-// does not work, and has a name of the other cluster's as well as the VNI or port of the other's Peer.
-func (s *side) counterpart() *api.Peer {
+// counterpart finds a Peer whose endpoints are all wrong, when the other side's Peer is known. It does not
+// work, and has the VNI or port of that Peer. Those are mostly defaults, so it must have the cluster's name too.
+func (s *side) counterpart() (_ *api.Peer, err error) {
 	theirs := s.other.old.Spec
-	for _, name := range []string{s.other.defaultName(), s.other.client.Name} {
-		p := s.peer(name)
-		if p == nil || s.isForAnother(p) || isReady(p) && p.Status.ObservedGeneration == p.Generation {
-			continue
-		}
-		if v, w := p.Spec.VXLAN, p.Spec.WireGuard; v != nil && theirs.VXLAN != nil && v.VNI == theirs.VXLAN.VNI ||
-			w != nil && theirs.WireGuard != nil && w.ListenPort == cluster.Endpoints(theirs)[0].Port {
-			return p
+	for i := range s.Peers {
+		p := &s.Peers[i]
+		v, w := p.Spec.VXLAN, p.Spec.WireGuard
+		sameLink := v != nil && theirs.VXLAN != nil && v.VNI == theirs.VXLAN.VNI ||
+			w != nil && theirs.WireGuard != nil && w.ListenPort == cluster.Endpoints(theirs)[0].Port
+		switch {
+		case !sameLink || s.isForAnother(p) || isReady(p) && p.Status.ObservedGeneration == p.Generation:
+		case p.Name == s.other.defaultName() || p.Name == s.other.client.Name:
+			return p, nil
+		default:
+			err = s.doubt(p.Name)
 		}
 	}
-	return nil
+	return nil, err
+}
+
+func (s *side) doubt(name string) error {
+	return fmt.Errorf("there is a Peer %s, and nothing shows that it leads to %s: if it does, add %sname %[1]s, and otherwise %[3]sname with a new name",
+		name, s.other.title, s.other.flag)
 }
 
 // chooseName names the side's Peer for the other.
@@ -155,8 +165,7 @@ func (s *side) chooseName() error {
 		s.peerName += "-" + s.other.id[:4]
 	}
 	if s.peer(s.peerName) != nil {
-		return fmt.Errorf("there is a Peer %s, and nothing shows that it leads to %s: if it does, add %sname %[1]s, and otherwise %[3]sname with a new name",
-			s.peerName, s.other.title, s.other.flag)
+		return s.doubt(s.peerName)
 	}
 	return nil
 }

@@ -33,8 +33,9 @@ func stranger(name string, ready metav1.ConditionStatus, address api.Address) ap
 	return api.Peer{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: api.PeerSpec{
-			Networks: []api.Network{{Remote: "10.244.0.0/16", Mapped: "10.71.0.0/16"}},
-			VXLAN:    &api.VXLAN{VNI: 7001, Endpoints: []api.Endpoint{{Address: address}}},
+			GatewaySelector: labelledGateways(),
+			Networks:        []api.Network{{Remote: "10.244.0.0/16", Mapped: "10.71.0.0/16"}},
+			VXLAN:           &api.VXLAN{VNI: 7001, Endpoints: []api.Endpoint{{Address: address}}},
 		},
 		Status: api.PeerStatus{Conditions: []metav1.Condition{{Type: api.Ready, Status: ready}}},
 	}
@@ -106,6 +107,12 @@ func TestPlan(t *testing.T) {
 		{"one that is down may be", func(east, _ *side, _ *Options) {
 			east.Peers = []api.Peer{stranger("west", "False", "192.0.2.1")}
 		}, "nothing shows that it leads to west"},
+		{"a Peer with wrong endpoints is known by its name and its counterpart", func(east, west *side, _ *Options) {
+			east.Peers, west.Peers = []api.Peer{stranger("west", "False", "192.0.2.1")}, []api.Peer{stranger("x", "False", "192.168.1.1")}
+		}, "in the Peer west, set vxlan.endpoints"},
+		{"but not by that alone", func(east, west *side, _ *Options) {
+			east.Peers, west.Peers = []api.Peer{stranger("y", "False", "192.0.2.1")}, []api.Peer{stranger("x", "False", "192.168.1.1")}
+		}, "if it does, add --peer-name y"},
 		{"a name does not take over a working Peer", func(east, west *side, _ *Options) {
 			east.Peers, west.want.Name = []api.Peer{stranger("north", "True", "192.0.2.1")}, "north"
 		}, "has a working link to a cluster other than west"},
