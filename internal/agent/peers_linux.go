@@ -79,6 +79,7 @@ type peersLoop struct {
 	nodeKeyError error
 	keyErrors    map[string]error // by Secret
 	moved        bool             // traffic has been moved since the last pass
+	answersAll   bool             // the kernel is known to have no rule that leaves pings unanswered
 }
 
 // loop moves traffic in a trigger's handler, which never waits for a backoff. The pass

@@ -41,7 +41,18 @@ func (l *peersLoop) converge() (s *appliedState, repaired []string, err error) {
 	}
 	s = appliedStateOf(result)
 	l.monitor.InForce(l.Choices, s.devices)
-	return s, repaired, remap.LeaveUnanswered(l.Network, l.monitor.Unanswered())
+	return s, repaired, l.syncUnanswered()
+}
+
+// syncUnanswered spares nftables a look at each pass while all pings are answered, as they nearly always are.
+func (l *peersLoop) syncUnanswered() error {
+	addrs := l.monitor.Unanswered()
+	if len(addrs) == 0 && l.answersAll {
+		return nil
+	}
+	err := remap.LeaveUnanswered(l.Network, addrs)
+	l.answersAll = len(addrs) == 0 && err == nil
+	return err
 }
 
 func appliedStateOf(result remap.Result) *appliedState {
