@@ -223,15 +223,6 @@ func ICMPError(v6 bool) Expr {
 	return raw(append(l4proto(proto), transport(0, 1))...).lookup(newSet("icmp-errors", keys, elements))
 }
 
-// EchoRequest is "icmp type echo-request", or icmpv6.
-func EchoRequest(v6 bool) Expr {
-	proto, kind := byte(unix.IPPROTO_ICMP), byte(8)
-	if v6 {
-		proto, kind = unix.IPPROTO_ICMPV6, 128
-	}
-	return forVersion(v6, append(l4proto(proto), transport(0, 1), cmp(expr.CmpOpEq, []byte{kind}))...)
-}
-
 // Invalid is "ct state invalid".
 func Invalid() Expr { return ctBits(expr.CtKeySTATE, expr.CtStateBitINVALID) }
 
