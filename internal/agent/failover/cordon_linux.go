@@ -10,12 +10,11 @@ import (
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
-// method is how traffic is taken off a cordoned gateway.
+// method is how traffic is taken off a cordoned gateway. It is empty, and traffic stays, until
+// an agent of the peer has been heard: nothing else would make the peer follow.
 type method string
 
 const (
-	// No agent of the peer has been heard, so nothing would make it follow.
-	byNothing method = ""
 	// All gateways of both sides can take part in a handover.
 	byHandover method = "handover"
 	// Some cannot. The cordoned gateway then plays dead, which every agent understands.
