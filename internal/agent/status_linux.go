@@ -23,10 +23,10 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/loop"
 	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
-	"github.com/causeway-cni/causeway/pkg/prefix"
 )
 
 // peerStatusLoop writes the Peers' status while this node holds the Lease.
@@ -102,25 +102,30 @@ func (l *peerStatusLoop) resolve(ctx context.Context) []peering.Result {
 	if slices.ContainsFunc(peers, func(p api.Peer) bool {
 		return !meta.IsStatusConditionTrue(p.Status.Conditions, api.Accepted) || p.Status.ObservedGeneration != p.Generation
 	}) {
-		// The routes of a Peer that has just been deleted must not change what it gets when it is created again.
-		own := l.applied.Load().mappedCIDRs()
-		cluster.Avoid = slices.DeleteFunc(routedHere(), func(route netip.Prefix) bool { return prefix.AnyCovers(own, route) })
+		cluster.Avoid = routedHere()
 	}
 	return cluster.Resolve(peers)
 }
 
 // routedHere returns the networks that this node has routes to, such as its
-// subnets and a VPN's.
+// subnets and a VPN's. Causeway's own routes do not count, or a Peer that is deleted and
+// created again at once would find its former CIDR taken.
 func routedHere() []netip.Prefix {
 	conn, err := rtnl.Open()
 	if err != nil {
 		return nil
 	}
 	defer conn.Close()
+	ownBefore, _ := conn.Routes(kernel.RouteProtocol)
 	routes, _ := conn.Routes(0)
+	ownAfter, _ := conn.Routes(kernel.RouteProtocol) // the peers loop may be changing them
+	own := map[rtnl.Route]bool{}
+	for _, r := range slices.Concat(ownBefore, ownAfter) {
+		own[r] = true
+	}
 	var routed []netip.Prefix
 	for _, r := range routes {
-		if !r.Default() {
+		if !r.Default() && !own[r] {
 			routed = append(routed, r.Dst)
 		}
 	}
