@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -67,7 +68,7 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 // ofWholeLink are the reasons that hold for every node if they hold for one.
 var ofWholeLink = []string{
 	verdict.ReasonNoGateway, verdict.ReasonGatewayDown, verdict.ReasonNoLink, verdict.ReasonProbeLost,
-	verdict.ReasonTCPLost, verdict.ReasonMTUBlackHole, verdict.ReasonWrongRemote, verdict.ReasonExposeOutside,
+	verdict.ReasonKeyMismatch, verdict.ReasonPortClosed, verdict.ReasonTCPLost, verdict.ReasonMTUBlackHole, verdict.ReasonWrongRemote, verdict.ReasonExposeOutside,
 }
 
 // clusterVerdict joins the verdict of the node that holds the Lease with those of the other
@@ -96,4 +97,18 @@ func clusterVerdict(self string, own verdict.Verdict, activeGateway string, fail
 		return own // such as a missing endpoint, which is why those nodes fail
 	}
 	return first
+}
+
+// statusVerdict returns a function that reads a Peer's verdict from the cache, once that is filled.
+func statusVerdict(cache client.Reader, synced latch) func(peer string) verdict.Verdict {
+	return func(peer string) verdict.Verdict {
+		var p api.Peer
+		if !synced.isSet() || cache.Get(context.Background(), client.ObjectKey{Name: peer}, &p) != nil {
+			return verdict.Verdict{}
+		}
+		if ready := meta.FindStatusCondition(p.Status.Conditions, api.Ready); ready != nil && p.Status.ObservedGeneration == p.Generation {
+			return api.VerdictOf(*ready)
+		}
+		return verdict.Verdict{}
+	}
 }

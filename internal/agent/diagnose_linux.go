@@ -11,10 +11,12 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/agent/podprobe"
+	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
 	"github.com/causeway-cni/causeway/internal/kernel/probe"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
 	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
@@ -30,6 +32,7 @@ type diagnoses struct {
 
 // downEndpoint identifies an endpoint that does not answer, and the link to it.
 type downEndpoint struct {
+	peer    string
 	device  string
 	kind    peer.Kind
 	listen  uint16
@@ -64,7 +67,7 @@ func (d *diagnoses) endpoints(v failover.View, applied *appliedState, probes *pr
 		case ping.Down:
 			r.State = "Down"
 			mapped, _ := v.Peer.ToMapped(e.Probe)
-			r.Reason, r.Message = d.explain(downEndpoint{device, v.Peer.Kind, v.Peer.Port, e.Address, e.PublicKey, e.Probe},
+			r.Reason, r.Message = d.explain(downEndpoint{v.Peer.Name, device, v.Peer.Kind, v.Peer.Port, e.Address, e.PublicKey, e.Probe},
 				nodefault.Query{Destination: mapped, Protocol: "icmp", Peer: v.Peer, Device: device, LocalCIDRs: applied.engine.Local})
 			if probes != nil && slices.ContainsFunc(probes.Gone, func(gone podprobe.Endpoint) bool { return gone.Probe == e.Probe }) {
 				r.Reason, r.Message = api.ReasonDeleted, "the far side says that this Node has been deleted, or is no gateway any more"
@@ -101,6 +104,25 @@ func (d *diagnoses) explain(p downEndpoint, ownPing nodefault.Query) (reason, me
 		}()
 	}
 	return c.reason, c.message
+}
+
+// ofActiveEndpoint returns the cause that has been found for its silence, if that is more than no answer.
+func (d *diagnoses) ofActiveEndpoint(v failover.View) (verdict.Verdict, bool) {
+	i := slices.IndexFunc(v.Peer.Endpoints, func(e peer.Endpoint) bool { return peering.EndpointName(e) == v.Endpoint })
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for p, c := range d.byEndpoint {
+		if i < 0 || p.peer != v.Peer.Name || p.probe != v.Peer.Endpoints[i].Probe {
+			continue
+		}
+		switch c.reason {
+		case api.ReasonKeyMismatch:
+			return verdict.Broken.Because(verdict.ReasonKeyMismatch, "%s", c.message).WithFix(verdict.FixReconnect), true
+		case api.ReasonPortClosed:
+			return verdict.Broken.Because(verdict.ReasonPortClosed, "%s", c.message).WithFix(verdict.FixAskPeer), true
+		}
+	}
+	return verdict.Verdict{}, false
 }
 
 // sweep forgets the endpoints that have not been down since the last call.

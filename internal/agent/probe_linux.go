@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"net"
 	"net/netip"
 	"reflect"
 	"sync"
@@ -113,14 +112,11 @@ func (l *probeLoop) startPod(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var listener net.Listener
-	if listener, err = pod.Listen(); err != nil {
+	listener, err := pod.Listen()
+	if err != nil {
 		return errors.Join(err, pod.Close())
 	}
-	context.AfterFunc(ctx, func() {
-		listener.Close()
-		pod.Close()
-	})
+	context.AfterFunc(ctx, func() { listener.Close() }) // the pod stays open, since a pass or a round may still use it
 	go podprobe.Serve(listener, l.sideFor)
 	l.mu.Lock()
 	defer l.mu.Unlock()

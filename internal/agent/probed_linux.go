@@ -111,10 +111,10 @@ func (p *probedPeer) record(r round, o roundOutcome, every time.Duration) {
 // from there, which would echo back and forth.
 func faultToTell(r *probeResult, wrongCIDRs error) string {
 	switch {
-	case r != nil && r.path.State == verdict.Broken:
-		return r.path.Reason
 	case wrongCIDRs != nil:
 		return verdict.ReasonWrongCIDRs
+	case r != nil && r.path.State == verdict.Broken:
+		return r.path.Reason
 	}
 	return ""
 }

@@ -36,7 +36,6 @@ type reportLoop struct {
 	nodes      *nodeCache
 	monitor    *failover.Monitor
 	nodeProber nodeProber
-	diagnoses  *diagnoses
 	judge      *judge
 
 	installed      *atomic.Pointer[install.Report]
@@ -136,10 +135,10 @@ func (l *reportLoop) compose(roundTrips map[string]time.Duration) (s api.NodeSta
 		if probes != nil && probes.roundTrip > 0 {
 			roundTrips[name] = probes.roundTrip
 		}
-		p.Endpoints = l.diagnoses.endpoints(views[name], applied, probes)
+		p.Endpoints = l.judge.diagnoses.endpoints(views[name], applied, probes)
 		s.Peers, settled = append(s.Peers, p), settled && p.Reason != verdict.ReasonProbing
 	}
-	l.diagnoses.sweep()
+	l.judge.diagnoses.sweep()
 	return s, settled
 }
 

@@ -28,14 +28,19 @@ type evidence struct {
 	noProbePod error
 	wrongCIDRs error
 	agentless  []string // gateways
+	// linkCause is why the link is silent, as this node has found by holding it, or else the active gateway.
+	linkCause verdict.Verdict
 }
 
 // judge gathers evidence, and reaches verdicts.
 type judge struct {
-	node    string
-	health  *health
-	monitor *failover.Monitor
-	probes  *probeLoop
+	node      string
+	health    *health
+	monitor   *failover.Monitor
+	probes    *probeLoop
+	diagnoses *diagnoses
+	// clusterVerdict returns that of a Peer's status, or the zero Verdict.
+	clusterVerdict func(peer string) verdict.Verdict
 
 	settled sync.Map // each peer's verdict from before a handover, by name
 }
@@ -49,6 +54,9 @@ func (j *judge) begin() judging {
 	return func(entry *peering.Entry, v failover.View, fault error) (verdict.Verdict, *probeResult) {
 		e := evidence{node: j.node, entry: entry, view: v, fault: fault, wrongCIDRs: wrongCIDRs, agentless: agentless}
 		e.probes, e.noProbePod = j.probes.result(v)
+		if v.State == ping.Down {
+			e.linkCause = j.linkCause(v)
+		}
 		if before, known := j.settled.Load(entry.Spec.Name); known && v.HandingOver { // probes may be lost then, though no pod's packet is
 			return before.(verdict.Verdict), e.probes
 		}
@@ -56,6 +64,20 @@ func (j *judge) begin() judging {
 		j.settled.Store(entry.Spec.Name, reached)
 		return reached, e.probes
 	}
+}
+
+// linkCause returns the zero Verdict if no cause is known. The active gateway never repeats
+// the Peer's status, which follows from its own verdict.
+func (j *judge) linkCause(v failover.View) verdict.Verdict {
+	if v.Gateway == "" || v.Gateway == j.node {
+		cause, _ := j.diagnoses.ofActiveEndpoint(v)
+		return cause
+	}
+	if cause := j.clusterVerdict(v.Peer.Name); cause.State == verdict.Broken && (strings.HasPrefix(cause.Message, "on the node "+v.Gateway+": ") ||
+		cause.Reason == verdict.ReasonKeyMismatch || cause.Reason == verdict.ReasonPortClosed) {
+		return cause
+	}
+	return verdict.Verdict{}
 }
 
 func (h *health) outcome(code string) error {
@@ -122,6 +144,8 @@ func (e evidence) whileSilent() verdict.Verdict {
 	switch {
 	case v.GatewayState == ping.Down:
 		return verdict.Broken.Because(verdict.ReasonGatewayDown, "the gateway %s does not answer the node %s, and no other works", gateway, e.node)
+	case e.linkCause.State != "":
+		return e.linkCause
 	case len(v.Serving) == 0 && v.Pair != ping.Down:
 		return verdict.Unknown.Because(verdict.ReasonNoProbe, "there is no address to probe: set probe on each endpoint, or on the route")
 	case len(v.Serving) == 0:

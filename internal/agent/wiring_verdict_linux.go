@@ -8,7 +8,10 @@ func (a *agent) probeLoops() ([]loop.Loop, *judge) {
 		options: a.options, health: a.health, nodes: a.nodes, monitor: a.monitor, synced: a.synced, resyncPeriod: a.resyncPeriod,
 		installed: &a.installed, applied: &a.applied,
 	}
-	judge := &judge{node: a.options.NodeName, health: a.health, monitor: a.monitor, probes: probes}
+	judge := &judge{
+		node: a.options.NodeName, health: a.health, monitor: a.monitor, probes: probes,
+		diagnoses: newDiagnoses(a.options.NodeName), clusterVerdict: statusVerdict(a.cache, a.synced),
+	}
 	record := &recordLoop{judge: judge, applied: &a.applied}
 	return []loop.Loop{probes.loop(), record.loop()}, judge
 }
@@ -26,8 +29,8 @@ func (a *agent) verdictLoops(leader *election, judge *judge) []loop.Loop {
 	}
 	report := &reportLoop{
 		options: a.options, clock: a.clock, health: a.health, ready: a.ready, nodes: a.nodes, monitor: a.monitor,
-		nodeProber: nodeProber{a.options, a.nodes, a.mesh, a.prober}, diagnoses: newDiagnoses(a.options.NodeName),
-		installed: &a.installed, applied: &a.applied, egressReport: &a.egressReport, doctorFindings: &doctor.findings,
+		nodeProber: nodeProber{a.options, a.nodes, a.mesh, a.prober},
+		installed:  &a.installed, applied: &a.applied, egressReport: &a.egressReport, doctorFindings: &doctor.findings,
 		judge: judge, verdictsChanged: doctor.wake, latest: &a.metrics.report, submit: writer.submit,
 	}
 	status := &peerStatusLoop{

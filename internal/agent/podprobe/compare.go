@@ -30,11 +30,12 @@ type direction struct {
 func Compare(name string, ours, theirs *Side) (c Comparison) {
 	const here, there = "this cluster", "the peer's cluster"
 	out, in := direction{ours, theirs, here, there, health.Broken}, direction{theirs, ours, there, here, health.Degraded}
-	c.Mismatches = slices.Concat(
-		out.wrongRemotes(), in.wrongRemotes(),
-		in.uselessExpose("kubectl edit peer "+name), out.uselessExpose("edit expose and exposePorts in the Peer that the peer's cluster has for this one"),
-		out.endpoints(), in.endpoints())
 	c.Gone, _ = out.match()
+	if theirs.Fault != health.ReasonWrongCIDRs && ours.Fault != health.ReasonWrongCIDRs { // or the CIDRs cannot be compared
+		c.Mismatches = slices.Concat(out.wrongRemotes(), in.wrongRemotes(),
+			in.uselessExpose("kubectl edit peer "+name), out.uselessExpose("edit expose and exposePorts in the Peer that the peer's cluster has for this one"))
+	}
+	c.Mismatches = slices.Concat(c.Mismatches, out.endpoints(), in.endpoints())
 	if theirs.Fault != "" {
 		c.Mismatches = append(c.Mismatches, health.Degraded.Because(health.ReasonFarSideFault, "this side's probes come back, but the peer's agent reports %s", theirs.Fault).
 			WithFix(health.FixAskPeer))

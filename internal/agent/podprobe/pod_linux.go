@@ -24,8 +24,8 @@ import (
 const Device = "cwvprobe"
 
 const (
-	podDevice = "eth0"
-	vethMTU   = 65000 // the routes set the limits, as in a pod
+	podDevice = "cwvprobe-pod" // no node has one of that name, so none can be taken for it
+	vethMTU   = 65000          // the routes set the limits, as in a pod
 )
 
 // The two ends have permanent neighbour entries for each other, so the node's needs no address.
@@ -91,7 +91,7 @@ func NewPod() (*Pod, error) {
 	return p, nil
 }
 
-// Close gives up the namespace.
+// Close gives up the namespace. No other call may be under way.
 func (p *Pod) Close() error { return p.ns.Close() }
 
 // Path returns a name by which any process of root's can open the pod's namespace.

@@ -97,7 +97,7 @@ func ask(conn net.Conn, known string, mtu int, wait time.Duration) (r response, 
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		return r, err
 	}
-	if err != nil || r.Side != nil && !r.Side.wellFormed() || r.Side == nil && (known == "" || r.Digest != known) {
+	if err != nil || r.Digest == "" || r.Side == nil && r.Digest != known || r.Side != nil && !r.Side.wellFormed() {
 		return response{}, errNoResponder
 	}
 	return r, nil

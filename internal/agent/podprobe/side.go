@@ -43,7 +43,7 @@ type Endpoint struct {
 
 var reasonPattern = regexp.MustCompile(`^[A-Za-z]{0,40}$`)
 
-// wellFormed reports whether the texts of a side are fit for a message. A peer is not
+// wellFormed reports whether a side can be compared, and its texts are fit for a message. A peer is not
 // trusted, and an address with a zone can hold any text.
 func (s *Side) wellFormed() bool {
 	addrs := slices.Clone(s.Sources)
@@ -52,6 +52,11 @@ func (s *Side) wellFormed() bool {
 			return false
 		}
 		addrs = append(addrs, h.Addresses...)
+	}
+	for _, n := range s.Networks {
+		if n.Remote.Addr().BitLen() != n.Mapped.Addr().BitLen() {
+			return false
+		}
 	}
 	for _, e := range s.Endpoints {
 		addrs = append(addrs, e.Address, e.Probe)

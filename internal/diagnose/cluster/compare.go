@@ -178,7 +178,7 @@ func describes(c *Cluster, p api.Peer, far *Cluster, q api.Peer) (findings []Fin
 			wrong("endpoint-deleted", "has the endpoint %s, but %s has no Node with that address: it has been deleted, or has another", cmp.Or(string(e.Address), e.PublicKey), far.Name)
 		}
 	}
-	if local, err := far.localCIDRs(); err == nil {
+	if local, err := far.localCIDRs(); err == nil && !far.hasWrongCIDRs() {
 		reachable := slices.Concat(local, exposed(theirs))
 		for _, n := range ours.Networks {
 			if remote, _ := netip.ParsePrefix(string(n.Remote)); !slices.ContainsFunc(reachable, remote.Overlaps) {
@@ -187,6 +187,12 @@ func describes(c *Cluster, p api.Peer, far *Cluster, q api.Peer) (findings []Fin
 		}
 	}
 	return findings
+}
+
+func (c *Cluster) hasWrongCIDRs() bool {
+	return slices.ContainsFunc(c.Nodes, func(n *Node) bool {
+		return n.Report != nil && slices.ContainsFunc(n.Report.Findings, func(f api.Finding) bool { return f.Code == api.FindingCIDRs })
+	})
 }
 
 // exposed returns the CIDRs that a spec opens by name, in whole or by port.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -51,7 +52,11 @@ func (c *Cluster) egress() (pools []Pool, findings []Finding) {
 			if condition := meta.FindStatusCondition(p.Status.Conditions, api.Hosted); condition != nil && condition.Message != "" {
 				message += ": " + condition.Message
 			}
-			found("egress-not-hosted", message, "give each site a live node that matches the pool's nodeSelector and topologyLabel")
+			fix := "give each site a live node that matches the pool's nodeSelector and topologyLabel"
+			if strings.Contains(message, "does not carry") {
+				fix = "do as the message says"
+			}
+			found("egress-not-hosted", message, fix)
 		}
 	}
 	return pools, findings

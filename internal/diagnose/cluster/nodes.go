@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/diagnose/severity"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
@@ -174,6 +175,11 @@ func (c *Cluster) reported() (findings []Finding) {
 			id = f.Code
 		}
 		oneLine := strings.Join(strings.Fields(f.Message), " ")
+		if message, command, found := strings.Cut(oneLine, ": run "); found && f.Code == api.FindingCIDRs {
+			oneLine, fix = message, c.inThisCluster(command)
+		} else if _, command, found := strings.Cut(oneLine, "run: "); found {
+			fix = health.Verdict{Fix: command}.OnNode(nodes[0]).Fix
+		}
 		findings = append(findings, about(id, severity, nodes, "on %s: %s", list(nodes), oneLine).fix("%s", fix))
 	}
 	return findings

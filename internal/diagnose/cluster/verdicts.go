@@ -42,9 +42,10 @@ var (
 	symptoms = []string{
 		"", health.ReasonProbeLost, health.ReasonNodeCannotReach, health.ReasonGatewayDown, health.ReasonNoLink, health.ReasonNoGateway,
 		health.ReasonNodeRefuses, health.ReasonStandbyLost, health.ReasonFarSideFault, health.ReasonProbing, health.ReasonNoProbe,
+		health.ReasonPortClosed, health.ReasonWrongCIDRs, // which have findings of their own
 	}
 	// mismatches are the reasons that a comparison of both clusters finds too.
-	mismatches = []string{health.ReasonWrongRemote, health.ReasonEndpointMissing, health.ReasonEndpointDeleted}
+	mismatches = []string{health.ReasonWrongRemote, health.ReasonEndpointMissing, health.ReasonEndpointDeleted, health.ReasonKeyMismatch}
 )
 
 // verdictFindings returns one finding for each kind of verdict that some nodes have on a
@@ -100,7 +101,18 @@ func (c *Cluster) withRealNames(fix string, far *Cluster) string {
 	if far != nil {
 		peerFlags = far.flags("peer-")
 	}
+	if strings.HasPrefix(fix, "kubectl patch peer ") {
+		return c.inThisCluster(fix)
+	}
 	return strings.NewReplacer(" --context THIS", c.flags(""), " --peer-context PEER", peerFlags).Replace(fix)
+}
+
+// inThisCluster adds to a command of Helm's or kubectl's the flags that name the cluster.
+func (c *Cluster) inThisCluster(command string) string {
+	if strings.HasPrefix(command, "helm ") {
+		return command + strings.Replace(c.flags(""), " --context ", " --kube-context ", 1)
+	}
+	return command + c.flags("")
 }
 
 // flags returns those by which a command names the cluster, each after a space.
@@ -116,9 +128,8 @@ func (c *Cluster) flags(prefix string) (text string) {
 // farCauses returns the causes that the far cluster's agents have found on their side of a link.
 func farCauses(far *Cluster, q api.Peer) (findings []Finding) {
 	views := far.views()[q.Name]
-	for _, f := range slices.Concat(verdictFindings(q, views), endpoints(q, views, unproven)) {
-		onItsNode := f.ID == "node-fault" || strings.HasPrefix(f.Fix, "on the node ")
-		if onItsNode {
+	for _, f := range slices.Concat(far.reported(), verdictFindings(q, views), endpoints(q, views, unproven)) {
+		if f.ID == "agent-cidrs" || f.ID == "node-fault" || f.Reason != "" && strings.HasPrefix(f.Fix, "on the node ") {
 			f.Message, f.Nodes, f.Paths = "in cluster "+far.Name+", "+f.Message, nil, nil
 			findings = append(findings, f)
 		}

@@ -21,6 +21,8 @@ const (
 	ReasonNoLink          = "NoLink"
 	ReasonNodeCannotReach = "NodeCannotReach"
 	ReasonProbeLost       = "ProbeLost"
+	ReasonKeyMismatch     = "KeyMismatch"
+	ReasonPortClosed      = "PortClosed"
 	ReasonPodPathBlocked  = "PodPathBlocked"
 	ReasonTCPLost         = "TCPLost"
 	ReasonMTUBlackHole    = "MTUBlackHole"
