@@ -64,7 +64,7 @@ func reportsDisksThatFailADD(t *testing.T, n *loneNode) {
 
 // testFailoverOnBadDisks leaves the small disks in place, and writable.
 func (w *world) testFailoverOnBadDisks(t *testing.T) {
-	for n, fault := range map[*node]diskFault{w.worker: noBlocks, w.gw2: noBlocks, w.w1: noInodes} {
+	for n, fault := range map[*node]diskFault{w.worker: readOnly, w.gw2: noBlocks, w.w1: noInodes} {
 		for _, dir := range []string{"/run/causeway", "/var/lib/causeway"} {
 			n.Sh(smallDisk(dir))
 			n.Sh(fmt.Sprintf(fault.cause, dir))
