@@ -35,6 +35,9 @@ func TestTwoClusters(t *testing.T) {
 	w.run("auto is clear of the cluster's ranges", autoIsClear)
 	w.run("kubectl get peers follows the link", statusFollowsTheLink)
 	w.run("doctor names a blocked port", doctorNamesBlockedPort)
+	w.run("trace, status and translate work from a laptop", commandsWorkFromALaptop)
+	w.run("the node's commands work in the agent's pod", commandsWorkInTheAgentsPod)
+	w.run("kubectl runs the plugin", kubectlRunsThePlugin)
 	w.run("a change reaches running pods", changeReachesRunningPods)
 	w.run("the schema refuses a malformed Peer", schemaRefusesMalformedPeers)
 	w.run("a bad Peer affects no other", badPeerAffectsNoOther)
@@ -44,6 +47,7 @@ func TestTwoClusters(t *testing.T) {
 	w.run("pods start while the agent is down", podsStartWithoutTheAgent)
 	// Before the API stops: a restart resets its count of refusals, and it refuses all until it has read the roles.
 	w.run("the agent has the rights it needs and no others", leastPrivilege)
+	w.run("errors on a laptop name the fix", laptopErrorsNameTheFix)
 	w.run("a stream survives its gateway with the API stopped", streamSurvivesItsGateway)
 	w.run("no agent has crashed", noAgentHasCrashed)
 	w.run("uninstalling leaves the nodes clean", uninstallLeavesNodesClean) // must be last

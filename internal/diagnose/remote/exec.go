@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
@@ -67,6 +68,7 @@ func (a *Agent) exec(ctx context.Context, limit time.Duration, args []string) (R
 	if err != nil {
 		return Result{}, fmt.Errorf("kubeconfig: %w", err)
 	}
+	ctx = logr.NewContext(ctx, logr.Discard()) // client-go would log each stream that the timeout closes
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
@@ -81,7 +83,7 @@ func (a *Agent) exec(ctx context.Context, limit time.Duration, args []string) (R
 	case ctx.Err() != nil:
 		err = fmt.Errorf("no answer in %s", limit)
 	}
-	return Result{}, fmt.Errorf("the agent of the node %s cannot be reached through its kubelet: %w: name another node with --node, or to see why, run %s",
+	return Result{}, fmt.Errorf("the agent of the node %s cannot be reached through its kubelet: %w: to see why, run %s",
 		a.Node, err, a.cluster.kubectl("describe node %s", a.Node))
 }
 
