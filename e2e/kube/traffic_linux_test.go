@@ -121,8 +121,6 @@ func proxyReachesRemotePod(w *world) {
 	}
 }
 
-// The source is not checked: the remote kube-proxy masquerades whatever comes
-// from outside its pod CIDRs.
 func proxyReachesRemoteService(w *world) {
 	for _, s := range w.clusters() {
 		backend := s.other.pods[s.other.worker]
@@ -130,10 +128,10 @@ func proxyReachesRemoteService(w *world) {
 		for _, addr := range s.other.service("backend", "app: "+backend.Name) {
 			mapped = append(mapped, s.sees(addr))
 		}
-		replies, _ := s.throughProxies(mapped)
+		replies, proxies := s.throughProxies(mapped)
 		for family, reply := range replies {
-			if reply.Name != backend.Name {
-				w.Errorf("%s reached %s, want %s", mapped[family], reply.Name, backend.Name)
+			if source := s.other.sees(proxies[family].IPs[family]); reply.Name != backend.Name || reply.Source.Addr() != source {
+				w.Errorf("%s reached %+v, want %s from %s", mapped[family], reply, backend.Name, source)
 			}
 		}
 	}

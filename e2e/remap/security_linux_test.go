@@ -73,6 +73,21 @@ func TestAPeerCannotSendIntoTheClustersOverlay(t *testing.T) {
 		sendUDP(t, c.pod.Host, port(c.node, 8472), forged) // as our own pods can
 		in.expect("forged", "10.127.68.7")
 	}
+
+	// Plain sockets stand for the other kinds of overlay.
+	for _, number := range []uint16{4789, 6081} {
+		g.worker.Serve(int(number))
+		_ = g.server.ExpectNoAnswer("udp", port("10.71.2.0", number))
+		g.server.Expect("tcp", port("10.71.2.0", number), "worker", serverMapped)
+	}
+	ipip := g.worker.ListenPacket("ip4:4", "10.127.66.0")
+	_, fromPeer := g.server.ListenPacket("ip4:4", serverAddr).WriteTo(datagram(clientAddr, clientAddr, ""), ipAddr("10.71.2.0"))
+	g.server.Expect("udp", web(clientMapped), "client", serverMapped) // which comes after it
+	_, fromPod := g.client.ListenPacket("ip4:4", clientAddr).WriteTo(datagram(clientAddr, clientAddr, ""), ipAddr("10.127.66.0"))
+	_ = ipip.SetDeadline(time.Now().Add(5 * time.Second))
+	if _, from, err := ipip.ReadFrom(make([]byte, 100)); errors.Join(fromPeer, fromPod, err) != nil || from.String() != clientAddr {
+		t.Errorf("the first IP-in-IP packet is from %v (%v), want our pod's", from, errors.Join(fromPeer, fromPod, err))
+	}
 }
 
 func TestAServiceThatLeadsToThePeersPortCarriesNothing(t *testing.T) {
