@@ -40,7 +40,8 @@ func (l *cidrLoop) loop(synced latch) loop.Loop {
 }
 
 func (l *cidrLoop) pass(ctx context.Context) error {
-	if l.clock.Since(l.readAt) >= 10*l.resyncPeriod() {
+	const readsPerSecond = 2 // of all agents together, once that is the lower rate
+	if l.clock.Since(l.readAt) >= max(10*time.Second, time.Duration(l.nodes.size())*time.Second/readsPerSecond) {
 		l.finder.read(ctx)
 		if ctx.Err() != nil {
 			return nil

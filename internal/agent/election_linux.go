@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -80,7 +81,7 @@ func (e *election) campaign(agent context.Context) error {
 		return loop.Fatal(err)
 	}
 	elector.Run(ctx)
-	if led.Load() && agent.Err() != nil {
+	if led.Load() && agent.Err() != nil && !errors.Is(context.Cause(agent), errCIDRsChanged) {
 		e.resign()
 	}
 	return nil

@@ -62,6 +62,8 @@ func TestCIDRsComeFromTheProgramThatDecidesThem(t *testing.T) {
 		{"kube-proxy's flag", objects{"/daemonsets/kube-proxy": `spec: {template: {spec: {containers: [{command: [sh, -c, "exec kube-proxy --cluster-cidr=10.7.0.0/16"]}]}}}`}, false, "[10.7.0.0/16] []"},
 		{"flannel", objects{"/kube-flannel-cfg": flannel}, true, "[10.5.0.0/16] []"},
 		{"Calico", calico, true, "[172.16.0.0/16 192.168.0.0/16] [10.96.0.0/12]"},
+		{"Calico while pods move to a new pool", calico.with("/ippools", `items: [{spec: {cidr: 192.168.0.0/16, disabled: true, natOutgoing: true}}, {spec: {cidr: 10.5.0.0/16}}]`),
+			true, "[10.5.0.0/16 192.168.0.0/16] [10.96.0.0/12]"},
 		{"Calico that we replace", calico, false, "[10.244.0.0/16 fd00:1::/56] [10.96.0.0/12]"},
 		{"Canal", calico.with("/canal-config", flannel), true, "[10.5.0.0/16] [10.96.0.0/12]"},
 		{"Cilium's pools", kubeadm.with("/cilium-config", `data: {ipam: cluster-pool, cluster-pool-ipv4-cidr: 10.1.0.0/16 10.2.0.0/16, cluster-pool-ipv6-cidr: "fd00::/104"}`), true,

@@ -24,21 +24,22 @@ func flannelNetwork(names ...string) func(context.Context, Get) (string, error) 
 }
 
 // calicoPools leaves out the pools that give pods no address, such as a disabled one that
-// only exempts a mapped CIDR from masquerading.
+// only exempts a mapped CIDR from masquerading. A disabled pool that is masqueraded itself is
+// one that pods are being moved out of, and may still have some.
 func calicoPools(ctx context.Context, get Get) (string, error) {
 	var list struct {
 		Items []struct {
 			Spec struct {
-				CIDR        string
-				Disabled    bool
-				AllowedUses []string
+				CIDR                  string
+				Disabled, NATOutgoing bool
+				AllowedUses           []string
 			}
 		}
 	}
 	err := get(ctx, "/apis/crd.projectcalico.org/v1/ippools", &list)
 	var cidrs []string
 	for _, pool := range list.Items {
-		if uses := pool.Spec.AllowedUses; !pool.Spec.Disabled && (len(uses) == 0 || slices.Contains(uses, "Workload")) {
+		if uses := pool.Spec.AllowedUses; (!pool.Spec.Disabled || pool.Spec.NATOutgoing) && (len(uses) == 0 || slices.Contains(uses, "Workload")) {
 			cidrs = append(cidrs, pool.Spec.CIDR)
 		}
 	}
