@@ -48,6 +48,11 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 	defer cancel()
 	var list api.NodeReportList
 	err := d.apiServer.List(ctx, &list, client.MatchingLabels{api.DegradedLabel: "true"}, client.Limit(maxFailingNodes))
+	if err == nil && list.Continue != "" { // the gateways know the cause best, so they must be among them
+		var gateways api.NodeReportList
+		err = d.apiServer.List(ctx, &gateways, client.MatchingLabels{api.DegradedLabel: "true", api.GatewayLabel: "true"})
+		list.Items = append(gateways.Items, slices.DeleteFunc(list.Items, func(r api.NodeReport) bool { return r.Labels[api.GatewayLabel] == "true" })...)
+	}
 	d.readAt = d.clock.Now()
 	if err != nil {
 		return
@@ -68,7 +73,7 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 // ofWholeLink are the reasons that hold for every node if they hold for one.
 var ofWholeLink = []string{
 	verdict.ReasonNoGateway, verdict.ReasonGatewayDown, verdict.ReasonNoLink, verdict.ReasonProbeLost,
-	verdict.ReasonKeyMismatch, verdict.ReasonPortClosed, verdict.ReasonTCPLost, verdict.ReasonMTUBlackHole, verdict.ReasonWrongRemote, verdict.ReasonExposeOutside,
+	verdict.ReasonKeyMismatch, verdict.ReasonPortClosed, verdict.ReasonWrongRemote, verdict.ReasonExposeOutside,
 }
 
 // clusterVerdict joins the verdict of the node that holds the Lease with those of the other

@@ -3,8 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net/netip"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,14 +18,16 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/agent/podprobe"
 	"github.com/causeway-cni/causeway/internal/kube/api"
+	"github.com/causeway-cni/causeway/internal/remap"
 	"github.com/causeway-cni/causeway/pkg/peer"
 )
 
 const (
-	probeTick       = 250 * time.Millisecond
-	leastProbeEvery = 2 * time.Second
-	probesPerSecond = 100 // of all the cluster's nodes together, once that is the lower rate
-	maxRounds       = 16  // that run at a time
+	probeTick           = 250 * time.Millisecond
+	leastProbeEvery     = 2 * time.Second
+	mostOnActiveGateway = 10 * time.Second // however large the cluster, since its verdict is the link's
+	probesPerSecond     = 100              // of all the cluster's nodes together, once that is the lower rate
+	maxRounds           = 16               // that run at a time
 )
 
 // probeLoop keeps the probe pod, and has it probe each peer as a pod would.
@@ -39,6 +43,7 @@ type probeLoop struct {
 
 	plan     *podprobe.Plan // as last applied; nil before the first pass
 	planned  *appliedState  // what it was made from
+	first    conflist.Plugin
 	syncedAt time.Time
 	running  atomic.Int32 // rounds
 
@@ -54,7 +59,7 @@ func (l *probeLoop) loop() loop.Loop {
 
 func (l *probeLoop) pass(ctx context.Context) error {
 	applied := l.applied.Load()
-	if applied == nil || l.installed.Load() == nil {
+	if applied == nil || l.installed.Load() == nil && l.health.outcome(api.FindingInstall) == nil { // the first install is under way
 		return nil
 	}
 	if applied != l.planned || time.Since(l.syncedAt) >= l.resyncPeriod() {
@@ -72,11 +77,7 @@ func (l *probeLoop) pass(ctx context.Context) error {
 func (l *probeLoop) syncPod(ctx context.Context, applied *appliedState) error {
 	var plan podprobe.Plan
 	if len(applied.entries) > 0 {
-		network, err := conflist.Load(l.installed.Load().File)
-		if err != nil { // the node loop puts the file back, and reports it if it cannot
-			return l.broken
-		}
-		plan = probePlan(applied.engine, network.Plugins[0], l.ownPodCIDRs(), l.options.ClusterCIDRs)
+		plan = probePlan(applied.engine, l.firstPlugin(), l.ownPodCIDRs(), l.options.ClusterCIDRs)
 	}
 	same := l.plan != nil && reflect.DeepEqual(plan, *l.plan)
 	due := time.Since(l.syncedAt) >= l.resyncPeriod()
@@ -97,6 +98,17 @@ func (l *probeLoop) syncPod(ctx context.Context, applied *appliedState) error {
 		}
 	}
 	return l.pod.Sync(plan)
+}
+
+// firstPlugin returns the one that gives pods their addresses, as last seen. It is zero if the
+// conflist has never been readable, which the node loop reports.
+func (l *probeLoop) firstPlugin() conflist.Plugin {
+	if installed := l.installed.Load(); installed != nil {
+		if network, err := conflist.Load(installed.File); err == nil {
+			l.first = network.Plugins[0]
+		}
+	}
+	return l.first
 }
 
 // ownPodCIDRs returns none behind another CNI, which may have other uses for their addresses.
@@ -124,16 +136,16 @@ func (l *probeLoop) startPod(ctx context.Context) error {
 	return nil
 }
 
-// sideFor returns what to tell the peer that has a mapped address.
-func (l *probeLoop) sideFor(mapped netip.Addr) *podprobe.Side {
+// sideFor returns the peer that has a mapped address, and what to tell it.
+func (l *probeLoop) sideFor(mapped netip.Addr) (string, *podprobe.Side) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, p := range l.peers {
 		if _, has := p.view.Peer.ToRemote(mapped); has && p.view.Peer.Kind != peer.Route {
-			return p.ours
+			return p.view.Peer.Name, p.ours
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // schedule starts a round for each peer that is due, or whose situation has changed.
@@ -143,6 +155,7 @@ func (l *probeLoop) schedule(applied *appliedState) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	peers := make(map[string]*probedPeer, len(views))
+	var due []*remap.Link
 	for _, link := range applied.engine.Links {
 		v, inForce := views[link.Name]
 		p := l.peers[link.Name]
@@ -152,16 +165,25 @@ func (l *probeLoop) schedule(applied *appliedState) {
 		if peers[link.Name] = p; !inForce {
 			continue
 		}
-		changed := p.follow(v, link.MTU)
+		changed := p.follow(v, link.MTU, rand.N(every-leastProbeEvery+1))
 		if changed || time.Since(p.describedAt) >= leastProbeEvery {
 			p.ours, p.describedAt = l.describe(p, applied), time.Now()
 		}
-		targets := probeTargets(v)
-		ready := l.pod != nil && l.broken == nil && len(targets) > 0 && v.State != ping.Unknown && !v.HandingOver
-		if ready && !p.running && time.Now().After(p.due) && l.running.Load() < maxRounds {
+		if l.pod != nil && l.broken == nil && v.State != ping.Unknown && !v.HandingOver && !p.running && time.Now().After(p.due) {
+			due = append(due, link)
+		}
+	}
+	// The longest overdue go first, or a few dead peers, whose rounds are long, would take every turn.
+	slices.SortStableFunc(due, func(a, b *remap.Link) int { return peers[a.Name].due.Compare(peers[b.Name].due) })
+	for _, link := range due {
+		p, pause := peers[link.Name], every
+		if p.view.Gateway == l.options.NodeName {
+			pause = min(every, mostOnActiveGateway)
+		}
+		if targets := probeTargets(p.view); len(targets) > 0 && l.running.Load() < maxRounds {
 			p.running = true
 			l.running.Add(1)
-			go l.run(p, l.newRound(p, link, applied, targets[p.turn%len(targets)]), every)
+			go l.run(p, l.newRound(p, link, applied, p.nextOf(targets)), pause)
 		}
 	}
 	l.peers = peers

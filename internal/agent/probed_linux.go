@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"maps"
 	"net/netip"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
@@ -18,7 +20,10 @@ import (
 
 // farSideLife is how long what the far side has said counts after its responder has gone. It
 // outlasts a restart of that agent, which must not make a mismatch look repaired.
-const farSideLife = time.Minute
+const farSideLife = 10 * time.Minute
+
+// mostWhileFailing bounds the pause between rounds in a large cluster, so that a repair shows.
+const mostWhileFailing = time.Minute
 
 // probeResult is what a round of probes has shown.
 type probeResult struct {
@@ -57,7 +62,8 @@ type probedPeer struct {
 	suspect bool // the last round has found a new fault, which the next must confirm
 	running bool
 	due     time.Time
-	turn    int // which target is next; it stays with one that fails
+	turn    int                            // how many rounds have been recorded
+	paths   map[netip.Addr]verdict.Verdict // the latest of each target, of which a mesh has many
 }
 
 // edited returns the state for new settings. p is nil for a new peer.
@@ -65,21 +71,35 @@ func (p *probedPeer) edited() *probedPeer {
 	if p == nil {
 		return &probedPeer{}
 	}
-	return &probedPeer{memory: memory{proven: p.proven}}
+	return &probedPeer{memory: memory{proven: p.proven, heardAt: p.heardAt}}
 }
 
 // follow takes in a view, and reports whether the situation has changed. A good result
-// then stands until the next, so that a failover does not make the peer look unknown.
-func (p *probedPeer) follow(v failover.View, mtu int) (changed bool) {
+// then stands until the next, so that a failover does not make the peer look unknown. That
+// round is put off by spread, since a failover changes the situation of every node at once.
+func (p *probedPeer) follow(v failover.View, mtu int, spread time.Duration) (changed bool) {
 	now := situation{v.Gateway, v.Endpoint, v.State, mtu}
 	if changed = now != p.situation; changed {
+		p.suspect, p.paths, p.due = false, nil, time.Now().Add(spread)
 		if !p.holdsFor(v) {
-			p.result = nil
+			p.result, p.due = nil, time.Time{}
 		}
-		p.suspect, p.due = false, time.Time{}
 	}
 	p.view, p.situation = v, now
 	return changed
+}
+
+// nextOf takes the targets in turn. While one of them fails, every other round goes to that.
+func (p *probedPeer) nextOf(targets []netip.Addr) netip.Addr {
+	maps.DeleteFunc(p.paths, func(to netip.Addr, _ verdict.Verdict) bool { return !slices.Contains(targets, to) })
+	failing := slices.IndexFunc(targets, func(to netip.Addr) bool { return p.paths[to].State != "" && p.paths[to].State != verdict.Healthy })
+	switch {
+	case failing < 0:
+		return targets[p.turn%len(targets)]
+	case p.turn%2 == 0:
+		return targets[failing]
+	}
+	return targets[p.turn/2%len(targets)]
 }
 
 // holdsFor reports whether the result says something about the peer as v shows it.
@@ -97,14 +117,23 @@ func (p *probedPeer) record(r round, o roundOutcome, every time.Duration) {
 		return
 	}
 	p.memory = o.memory
-	isNew := o.path.State != verdict.Healthy && (p.result == nil || p.result.path.Reason != o.path.Reason)
+	isNew := o.path.State != verdict.Healthy && p.paths[r.target].Reason != o.path.Reason
 	if p.suspect = isNew && !p.suspect && p.quick == ping.Up; p.suspect {
 		return
 	}
-	p.result, p.due = &o.probeResult, time.Now().Add(every)
-	if o.path.State == verdict.Healthy {
-		p.turn++
+	if p.paths == nil {
+		p.paths = map[netip.Addr]verdict.Verdict{}
 	}
+	p.paths[r.target] = o.path
+	for _, to := range slices.SortedFunc(maps.Keys(p.paths), netip.Addr.Compare) {
+		if other := p.paths[to]; other.State != verdict.Healthy || other.Untested != "" {
+			o.path = verdict.Worst(other, o.path)
+		}
+	}
+	if o.path.State != verdict.Healthy {
+		every = min(every, mostWhileFailing)
+	}
+	p.result, p.due, p.turn = &o.probeResult, time.Now().Add(every), p.turn+1
 }
 
 // faultToTell returns the reason that the far side should hear of. It leaves out what came

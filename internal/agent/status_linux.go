@@ -29,6 +29,9 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
+// probingGrace is how long a status stands while the probes have no result.
+const probingGrace = 30 * time.Second
+
 // peerStatusLoop writes the Peers' status while this node holds the Lease.
 type peerStatusLoop struct {
 	options     Options
@@ -47,9 +50,10 @@ type peerStatusLoop struct {
 
 	term       context.Context // the one that the fields below belong to
 	results    []peering.Result
-	resolvedAt *appliedState        // when results were made
-	stale      bool                 // results must be made anew
-	superseded map[types.UID]string // the resource versions that this term has written over
+	resolvedAt *appliedState           // when results were made
+	stale      bool                    // results must be made anew
+	superseded map[types.UID]string    // the resource versions that this term has written over
+	judgedAt   map[types.UID]time.Time // when each Peer last had a verdict other than Probing, or was first seen
 }
 
 func (l *peerStatusLoop) loop(wake loop.Signal) loop.Loop {
@@ -68,6 +72,7 @@ func (l *peerStatusLoop) pass(context.Context) error {
 	term := l.currentTerm()
 	if term != l.term {
 		l.term, l.results, l.stale, l.superseded = term, nil, true, map[types.UID]string{}
+		l.judgedAt = map[types.UID]time.Time{}
 	}
 	if term == nil {
 		return nil
@@ -201,8 +206,11 @@ func (l *peerStatusLoop) statusOf(r peering.Result, applied *appliedState, v fai
 		v, fault = failover.View{}, l.applyError()
 	}
 	own, _ := judge(r.Entry, v, fault)
+	if own.Reason != verdict.ReasonProbing || l.judgedAt[r.Peer.UID].IsZero() {
+		l.judgedAt[r.Peer.UID] = l.clock.Now()
+	}
 	ready := api.ReadyCondition(clusterVerdict(l.options.NodeName, own, v.Gateway, l.degraded.byPeer[r.Peer.Name], l.nodes.size()))
-	if was := meta.FindStatusCondition(old.Conditions, api.Ready); own.Reason == verdict.ReasonProbing && was != nil && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
+	if was := meta.FindStatusCondition(old.Conditions, api.Ready); own.Reason == verdict.ReasonProbing && was != nil && l.clock.Since(l.judgedAt[r.Peer.UID]) < probingGrace && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
 		ready, v.Gateway, v.Endpoint = *was, old.ActiveGateway, old.ActiveEndpoint // the old status stands until the probes return
 	}
 	s.ActiveGateway, s.ActiveEndpoint = v.Gateway, v.Endpoint

@@ -43,13 +43,20 @@ func Compare(name string, ours, theirs *Side) (c Comparison) {
 	return c
 }
 
-// wrongRemotes finds remote CIDRs in which the other side has nothing. One that is only
-// wider or narrower than the other's works, and may be meant so.
+// wrongRemotes finds remote CIDRs in which the other side has nothing, and those with too
+// long a prefix. A wider one works, and one in the middle of the other's CIDR is meant so.
 func (d direction) wrongRemotes() (found []health.Verdict) {
 	for _, n := range d.from.Networks {
 		if !slices.ContainsFunc(slices.Concat(d.to.CIDRs, d.to.Expose), n.Remote.Overlaps) {
 			found = append(found, d.whenCut.Because(health.ReasonWrongRemote, "in %s, the Peer has the remote CIDR %s, but %s uses %s, so nothing answers in %s",
 				d.fromName, n.Remote, d.toName, list(d.to.CIDRs), n.Mapped).WithFix(health.FixReconnect))
+		}
+		for _, whole := range d.to.CIDRs {
+			others := func(other peer.Network) bool { return other != n && other.Remote.Overlaps(whole) }
+			if whole.Addr() == n.Remote.Addr() && whole.Bits() < n.Remote.Bits() && prefix.AnyCovers(d.to.Expose, whole) && !slices.ContainsFunc(d.from.Networks, others) {
+				found = append(found, health.Degraded.Because(health.ReasonWrongRemote, "in %s, the Peer has the remote CIDR %s, but %s uses and exposes all of %s, so the rest has no mapped address. "+
+					"If that is meant, expose no more than is mapped", d.fromName, n.Remote, d.toName, whole).WithFix(health.FixReconnect))
+			}
 		}
 	}
 	return found

@@ -37,6 +37,11 @@ func TestCompare(t *testing.T) {
 	}{
 		{"sides that fit", func(_, _ *Side) {}, "", ""},
 		{"a remote that is wider", func(ours, _ *Side) { ours.Networks[1].Remote = cidrs("10.96.0.0/12")[0] }, "", ""},
+		{"a remote that is too narrow", func(_, theirs *Side) {
+			theirs.CIDRs = cidrs("10.244.0.0/16", "10.96.0.0/12")
+			theirs.Expose = theirs.CIDRs
+		}, "degraded WrongRemote", "all of 10.96.0.0/12"},
+		{"a narrow remote for a narrow expose", func(_, theirs *Side) { theirs.CIDRs = cidrs("10.244.0.0/16", "10.96.0.0/12") }, "", ""},
 		{"our wrong remote", func(ours, _ *Side) { ours.Networks[1].Remote = cidrs("10.97.0.0/16")[0] }, "broken WrongRemote", "nothing answers in 10.72.0.0/16"},
 		{"their wrong remote", func(_, theirs *Side) { theirs.Networks[1].Remote = cidrs("10.97.0.0/16")[0] }, "degraded WrongRemote", "in the peer's cluster"},
 		{"a host behind the peer that it exposes", func(ours, theirs *Side) {

@@ -27,8 +27,9 @@ type Case struct {
 func (c Case) Verdict() health.Verdict {
 	switch {
 	case c.Prohibited:
-		return health.Degraded.Because(health.ReasonProbeRefused, "%s refuses the probes, which shows that the link works, but nothing can fail over, and nothing else was tested", c.To).
+		refused := health.Degraded.Because(health.ReasonProbeRefused, "%s refuses the probes, which shows that the link works, but nothing can fail over, and nothing else was tested", c.To).
 			WithFix("upgrade Causeway in the peer's cluster, or add its endpoints' probe addresses to expose there")
+		return c.lost("icmp", "a ping", probe.Silence, refused) // the refusal may be of the node's own pings alone
 	case c.Ping.Outcome != probe.Answered:
 		return c.lost("icmp", "a ping", c.NodePing, health.Broken.Because(health.ReasonProbeLost, "%s does not answer a ping from the node %s or from its pods", c.To, c.Node).WithFix(health.FixAskPeer))
 	case c.Largest >= leastMTU, c.Largest > 0 && c.Stalled:
@@ -38,6 +39,8 @@ func (c Case) Verdict() health.Verdict {
 			WithFix("look for a NIC that segments tunnelled TCP wrongly, or for a firewall that drops it")
 	case !c.PingOnly && !answers(c.TCP):
 		return c.lost("tcp", "TCP", c.NodeTCP, c.tcpUnanswered())
+	case c.Mute:
+		return health.Degraded.Because(health.ReasonTCPLost, "%s takes a TCP connection, and nothing comes by it: a firewall drops its data, or the agent there is stalled", c.To).WithFix(health.FixAskPeer)
 	case c.Largest > 0:
 		return c.partly("large pings are filtered, so the MTU was not tested")
 	case c.PingOnly:
@@ -75,15 +78,12 @@ func (c Case) lost(protocol, what string, fromNode probe.Outcome, beyond health.
 
 // tcpUnanswered judges a target that answers ping, and neither the pod's TCP nor the node's.
 func (c Case) tcpUnanswered() health.Verdict {
-	switch {
-	case c.Responded:
-		return health.Broken.Because(health.ReasonTCPLost, "%s answers a ping, but not TCP, which its node must forward as it does to a pod: a firewall there or on the way drops it", c.To).
+	if c.Responded {
+		return health.Broken.Because(health.ReasonTCPLost, "%s answers a ping, but not TCP, which its node must forward as it does to a pod: a firewall there or on the way stops it", c.To).
 			WithFix(health.FixAskPeer)
-	case c.TCP == probe.Unreachable: // a host firewall's refusal, which has come back by the link
-		return c.partly(noResponder)
 	}
 	return health.Degraded.Because(health.ReasonTCPLost, "%s answers a ping, but has never answered TCP on port %d. Either TCP does not pass the link, as with a NIC that needs "+
-		"vxlan.noChecksumOffload, or the far node's firewall drops that port", c.To, kernel.ProbePort).WithFix(health.FixAskPeer)
+		"vxlan.noChecksumOffload, or the far node's firewall stops it", c.To, kernel.ProbePort).WithFix(health.FixAskPeer)
 }
 
 func (c Case) blackHole() health.Verdict {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"strings"
 	"time"
 )
@@ -20,7 +21,7 @@ const greeting = "causeway-probe 1\n"
 const (
 	maxMessage     = 1 << 20   // far above the side of a mesh with the most endpoints
 	maxPadding     = 2 * 65000 // twice the largest MTU
-	maxConnections = 64        // that the responder serves at a time
+	maxConnections = 64        // of each peer, that the responder serves at a time
 	serveTimeout   = 10 * time.Second
 )
 
@@ -35,10 +36,10 @@ type response struct {
 	Padding string `json:"padding"`
 }
 
-// Serve answers probes until the listener is closed. sideFor returns our side of the link to
-// the peer that has a mapped address, or nil for an address of no peer, which gets no answer.
-func Serve(listener net.Listener, sideFor func(netip.Addr) *Side) {
-	slots := make(chan struct{}, maxConnections)
+// Serve answers probes until the listener is closed. sideFor returns the name of the peer that
+// has a mapped address, and our side of its link. An address of no peer gets no answer.
+func Serve(listener net.Listener, sideFor func(netip.Addr) (string, *Side)) {
+	slotsOf := map[string]chan struct{}{}
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -47,11 +48,16 @@ func Serve(listener net.Listener, sideFor func(netip.Addr) *Side) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
+		peer, side := sideFor(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap())
+		if slotsOf[peer] == nil {
+			slotsOf[peer] = make(chan struct{}, maxConnections)
+		}
+		slots := slotsOf[peer]
 		select {
 		case slots <- struct{}{}:
 			go func() {
 				defer func() { <-slots }()
-				respond(conn, sideFor(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()))
+				respond(conn, side)
 			}()
 		default:
 			conn.Close()
@@ -80,22 +86,27 @@ func respond(conn net.Conn, side *Side) {
 	}
 }
 
-var errNoResponder = errors.New("no responder")
+var (
+	errNoResponder = errors.New("what has taken the connection is no responder")
+	errMute        = errors.New("nothing comes by the connection")
+	errStalled     = errors.New("large packets are lost")
+)
 
-// ask makes the caller's part of an exchange. It fails with errNoResponder if whatever has
-// taken the connection does not behave as one, and with a timeout if large packets stall.
+// ask makes the caller's part of an exchange. It fails with one of those errors.
 func ask(conn net.Conn, known string, mtu int, wait time.Duration) (r response, err error) {
 	hello := make([]byte, len(greeting))
-	_ = conn.SetDeadline(time.Now().Add(wait)) // cannot fail on an open connection
-	if _, err := io.ReadFull(conn, hello); err != nil || string(hello) != greeting {
+	_ = conn.SetDeadline(time.Now().Add(3 * wait)) // cannot fail on an open connection
+	if n, err := io.ReadFull(conn, hello); n == 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		return r, errMute
+	} else if string(hello) != greeting {
 		return r, errNoResponder
 	}
-	_ = conn.SetDeadline(time.Now().Add(2 * wait))
+	_ = conn.SetDeadline(time.Now().Add(3 * wait))
 	if err = json.NewEncoder(conn).Encode(request{known, strings.Repeat(" ", min(2*mtu, maxPadding))}); err == nil {
 		err = json.NewDecoder(io.LimitReader(conn, maxMessage)).Decode(&r)
 	}
-	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
-		return r, err
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return response{}, errStalled
 	}
 	if err != nil || r.Digest == "" || r.Side == nil && r.Digest != known || r.Side != nil && !r.Side.wellFormed() {
 		return response{}, errNoResponder

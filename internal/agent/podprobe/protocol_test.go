@@ -44,8 +44,11 @@ func TestASideIsSentOnlyOnce(t *testing.T) {
 
 func TestAStallIsToldFromAnotherProgram(t *testing.T) {
 	_, err := askOf("", 200*time.Millisecond, func(conn net.Conn) { _, _ = io.WriteString(conn, greeting) })
-	if err == nil || errors.Is(err, errNoResponder) {
+	if !errors.Is(err, errStalled) {
 		t.Errorf("a responder whose large packets are lost gives %v", err)
+	}
+	if _, err := askOf("", time.Millisecond, func(net.Conn) {}); !errors.Is(err, errMute) {
+		t.Errorf("a connection that carries nothing gives %v", err)
 	}
 	for name, serve := range map[string]func(net.Conn){
 		"another protocol": func(conn net.Conn) { _, _ = io.WriteString(conn, "SSH-2.0-OpenSSH_9.2p1\r\n") },

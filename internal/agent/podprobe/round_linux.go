@@ -46,6 +46,8 @@ type Observation struct {
 	TCP               probe.Outcome
 	// Greeted says that a responder took the connection, and Stalled that its large packets were then lost.
 	Greeted, Stalled bool
+	// Mute says that the connection opened, and not even the greeting came.
+	Mute bool
 	// Largest is the size of the largest ping that came back, if a full-sized one was lost without a word. Otherwise it is 0.
 	Largest int
 
@@ -88,20 +90,23 @@ func ping(netNS string, to netip.Addr, size int) (r probe.Result, err error) {
 func (p *Pod) observeTCP(t Target, o *Observation) error {
 	dial := probe.Dial{NetNS: p.Path(), To: netip.AddrPortFrom(t.To, kernel.ProbePort), Wait: 2 * wait} // time for a second SYN
 	conn, result, err := dial.Open()
-	if o.TCP = result.Outcome; conn != nil {
+	if conn != nil {
 		defer reset(conn)
 		answer, failure := ask(conn, t.Known, t.MTU, wait)
-		o.Greeted = !errors.Is(failure, errNoResponder)
-		o.Stalled, o.Digest, o.Side = o.Greeted && failure != nil, answer.Digest, answer.Side
+		o.TCP, o.Digest, o.Side = probe.Answered, answer.Digest, answer.Side
+		o.Mute, o.Stalled = errors.Is(failure, errMute), errors.Is(failure, errStalled)
+		o.Greeted = failure == nil || o.Stalled
+		return nil
 	}
-	if err != nil || conn != nil || o.TCP == probe.Refused {
+	if result.Outcome == probe.Refused { // by a reset, or by a firewall's ICMP error
+		result, err = dial.Try()
+	}
+	if o.TCP = result.Outcome; err != nil || answers(o.TCP) {
 		return err
 	}
 	dial.NetNS = ""
-	conn, result, err = dial.Open()
-	if o.NodeTCP = result.Outcome; conn != nil {
-		reset(conn)
-	}
+	result, err = dial.Try()
+	o.NodeTCP = result.Outcome
 	return err
 }
 
