@@ -1,9 +1,12 @@
 package lab
 
 import (
+	"context"
 	"net/netip"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
@@ -19,21 +22,43 @@ func (h *Host) FillConntrack() (limit int) {
 	if limit == 0 || limit > 1<<20 {
 		Unavailable(h.lab.tb, "a conntrack table with the limit %d cannot be filled", limit)
 	}
-	h.Must(func() error { return fillConntrack(limit) })
+	h.Must(func() error { return addConntrack(0, limit+conntrackBatch) })
 	return limit
 }
 
-// fillConntrack adds assured UDP entries to the calling thread's namespace until it has no room.
-func fillConntrack(limit int) error {
+// KeepConntrackFull is FillConntrack for a host whose own entries expire meanwhile. It takes
+// their places until stop is called.
+func (h *Host) KeepConntrackFull() (stop func()) {
+	h.lab.tb.Helper()
+	first := h.FillConntrack()
+	ctx, cancel := context.WithCancel(context.Background())
+	var topping sync.WaitGroup
+	topping.Go(func() {
+		const spares = 4 * conntrackBatch // of which only those are added that find a place
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			_ = h.Do(func() error { return addConntrack(first-spares, 2*spares) }) // the test sees it if the table has room
+		}
+	})
+	return func() {
+		cancel()
+		topping.Wait()
+	}
+}
+
+const conntrackBatch = 256
+
+// addConntrack adds assured UDP entries to the calling thread's namespace, as far as it has room.
+// They are numbered, and one that exists stays as it is.
+func addConntrack(first, count int) error {
 	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_NETFILTER)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(socket)
-	const seenReplyAssuredConfirmed, batch = 0b1110, 256
+	const seenReplyAssuredConfirmed = 0b1110
 	server := netip.MustParseAddrPort("198.51.100.1:53")
 	var requests []byte
-	for i := range limit + batch {
+	for i := first; i < first+count; i++ {
 		client := netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 18, byte(i >> 16), byte(i >> 8)}), 1024+uint16(i%256))
 		r := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_CTNETLINK<<8|nl.IPCTNL_MSG_CT_NEW, unix.NLM_F_CREATE)
 		r.AddData(&nl.Nfgenmsg{NfgenFamily: unix.AF_INET})
@@ -41,7 +66,7 @@ func fillConntrack(limit int) error {
 		r.AddData(udpTuple(nl.CTA_TUPLE_REPLY, server, client))
 		r.AddData(nl.NewRtAttr(nl.CTA_TIMEOUT, nl.BEUint32Attr(600)))
 		r.AddData(nl.NewRtAttr(nl.CTA_STATUS, nl.BEUint32Attr(seenReplyAssuredConfirmed)))
-		if requests = append(requests, r.Serialize()...); i%batch == batch-1 {
+		if requests = append(requests, r.Serialize()...); i%conntrackBatch == conntrackBatch-1 {
 			if _, err := unix.Write(socket, requests); err != nil {
 				return err
 			}
