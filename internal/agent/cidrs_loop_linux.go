@@ -26,7 +26,7 @@ type cidrLoop struct {
 	finder       *cidrFinder
 	clock        clock.PassiveClock
 	failures     errorLog
-	health       *health
+	health       *jobHealth
 	nodes        *nodeCache
 	installed    *atomic.Pointer[install.Report]
 	resyncPeriod func() time.Duration

@@ -22,7 +22,7 @@ type networkConditionLoop struct {
 	failures errorLog
 	client   client.Client
 	nodes    *nodeCache
-	health   *health
+	health   *jobHealth
 }
 
 func isNetworkUnavailable(c corev1.NodeCondition) bool {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -35,7 +35,7 @@ const maxFailingNodes = 50
 // failingNode is a node whose verdict on a peer is Broken.
 type failingNode struct {
 	name string
-	verdict.Verdict
+	health.Verdict
 }
 
 // refresh lists a bounded number of reports. It does not watch them, because during
@@ -72,14 +72,14 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 
 // ofWholeLink are the reasons that hold for every node if they hold for one.
 var ofWholeLink = []string{
-	verdict.ReasonNoGateway, verdict.ReasonGatewayDown, verdict.ReasonNoLink, verdict.ReasonProbeLost,
-	verdict.ReasonKeyMismatch, verdict.ReasonPortClosed, verdict.ReasonWrongRemote, verdict.ReasonExposeOutside,
+	health.ReasonNoGateway, health.ReasonGatewayDown, health.ReasonNoLink, health.ReasonProbeLost,
+	health.ReasonKeyMismatch, health.ReasonPortClosed, health.ReasonWrongRemote, health.ReasonExposeOutside,
 }
 
 // clusterVerdict joins the verdict of the node that holds the Lease with those of the other
 // nodes that fail. A fault of one node is Degraded, whether or not that node holds the Lease.
-func clusterVerdict(self string, own verdict.Verdict, activeGateway string, failing []failingNode, nodes int) verdict.Verdict {
-	if own.State == verdict.Broken {
+func clusterVerdict(self string, own health.Verdict, activeGateway string, failing []failingNode, nodes int) health.Verdict {
+	if own.State == health.Broken {
 		if i := slices.IndexFunc(failing, func(n failingNode) bool { return n.name == activeGateway }); i >= 0 && failing[i].Reason != "" {
 			return failing[i].Verdict // it knows the cause best
 		}
@@ -88,7 +88,7 @@ func clusterVerdict(self string, own verdict.Verdict, activeGateway string, fail
 			return own
 		}
 		failing = append([]failingNode{{self, own}}, failing...)
-	} else if len(failing) == 0 || own.State == verdict.Unknown {
+	} else if len(failing) == 0 || own.State == health.Unknown {
 		return own
 	}
 	var names []string
@@ -96,24 +96,24 @@ func clusterVerdict(self string, own verdict.Verdict, activeGateway string, fail
 		names = append(names, n.name)
 	}
 	first := failing[0].Verdict
-	first.State, first.Reason = verdict.Degraded, cmp.Or(first.Reason, verdict.ReasonNodeCannotReach)
+	first.State, first.Reason = health.Degraded, cmp.Or(first.Reason, health.ReasonNodeCannotReach)
 	first.Message = fmt.Sprintf("the peer is reached, but not on every node: not on %s; %s", strings.Join(names, ", "), first.Message)
-	if own.State == verdict.Degraded && own.Reason != verdict.ReasonStandbyLost && own.Reason != verdict.ReasonFarSideFault {
+	if own.State == health.Degraded && own.Reason != health.ReasonStandbyLost && own.Reason != health.ReasonFarSideFault {
 		return own // such as a missing endpoint, which is why those nodes fail
 	}
 	return first
 }
 
 // statusVerdict returns a function that reads a Peer's verdict from the cache, once that is filled.
-func statusVerdict(cache client.Reader, synced latch) func(peer string) verdict.Verdict {
-	return func(peer string) verdict.Verdict {
+func statusVerdict(cache client.Reader, synced latch) func(peer string) health.Verdict {
+	return func(peer string) health.Verdict {
 		var p api.Peer
 		if !synced.isSet() || cache.Get(context.Background(), client.ObjectKey{Name: peer}, &p) != nil {
-			return verdict.Verdict{}
+			return health.Verdict{}
 		}
 		if ready := meta.FindStatusCondition(p.Status.Conditions, api.Ready); ready != nil && p.Status.ObservedGeneration == p.Generation {
 			return api.VerdictOf(*ready)
 		}
-		return verdict.Verdict{}
+		return health.Verdict{}
 	}
 }

@@ -4,27 +4,27 @@ import (
 	"fmt"
 	"testing"
 
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
 func TestTheStatusDoesNotDependOnWhichNodeLeads(t *testing.T) {
-	well, firewall := verdict.Healthy.Because("ProbeAnswered", "it answers"), verdict.Broken.Because("FirewallDrops", "a rule: drop").WithFix("delete it")
-	cutOff, lost := verdict.Broken.Because("NodeCannotReach", "silence"), verdict.Broken.Because("ProbeLost", "silence")
+	well, firewall := health.Healthy.Because("ProbeAnswered", "it answers"), health.Broken.Because("FirewallDrops", "a rule: drop").WithFix("delete it")
+	cutOff, lost := health.Broken.Because("NodeCannotReach", "silence"), health.Broken.Because("ProbeLost", "silence")
 	for _, c := range []struct {
 		name  string
-		nodes map[string]verdict.Verdict
+		nodes map[string]health.Verdict
 		want  string
 	}{
-		{"all are well", map[string]verdict.Verdict{"active": well, "standby": well, "worker": well}, "healthy ProbeAnswered"},
-		{"a worker's firewall", map[string]verdict.Verdict{"active": well, "standby": well, "worker": firewall}, "degraded FirewallDrops delete it"},
-		{"the active gateway's firewall", map[string]verdict.Verdict{"active": firewall, "standby": cutOff, "worker": cutOff}, "broken FirewallDrops delete it"},
-		{"a dead link", map[string]verdict.Verdict{"active": lost, "standby": lost, "worker": lost}, "broken ProbeLost"},
+		{"all are well", map[string]health.Verdict{"active": well, "standby": well, "worker": well}, "healthy ProbeAnswered"},
+		{"a worker's firewall", map[string]health.Verdict{"active": well, "standby": well, "worker": firewall}, "degraded FirewallDrops delete it"},
+		{"the active gateway's firewall", map[string]health.Verdict{"active": firewall, "standby": cutOff, "worker": cutOff}, "broken FirewallDrops delete it"},
+		{"a dead link", map[string]health.Verdict{"active": lost, "standby": lost, "worker": lost}, "broken ProbeLost"},
 	} {
 		for leader, own := range c.nodes {
 			var failing []failingNode
 			for name, v := range c.nodes {
-				if name != leader && v.State == verdict.Broken {
+				if name != leader && v.State == health.Broken {
 					failing = append(failing, failingNode{name, v})
 				}
 			}

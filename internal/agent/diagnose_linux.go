@@ -11,7 +11,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/agent/podprobe"
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
 	"github.com/causeway-cni/causeway/internal/kernel/probe"
 	"github.com/causeway-cni/causeway/internal/kernel/tunnel"
@@ -107,7 +107,7 @@ func (d *diagnoses) explain(p downEndpoint, ownPing nodefault.Query) (reason, me
 }
 
 // ofActiveEndpoint returns the cause that has been found for its silence, if that is more than no answer.
-func (d *diagnoses) ofActiveEndpoint(v failover.View) (verdict.Verdict, bool) {
+func (d *diagnoses) ofActiveEndpoint(v failover.View) (health.Verdict, bool) {
 	i := slices.IndexFunc(v.Peer.Endpoints, func(e peer.Endpoint) bool { return peering.EndpointName(e) == v.Endpoint })
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -117,12 +117,12 @@ func (d *diagnoses) ofActiveEndpoint(v failover.View) (verdict.Verdict, bool) {
 		}
 		switch c.reason {
 		case api.ReasonKeyMismatch:
-			return verdict.Broken.Because(verdict.ReasonKeyMismatch, "%s", c.message).WithFix(verdict.FixReconnect), true
+			return health.Broken.Because(health.ReasonKeyMismatch, "%s", c.message).WithFix(health.FixReconnect), true
 		case api.ReasonPortClosed:
-			return verdict.Broken.Because(verdict.ReasonPortClosed, "%s", c.message).WithFix(verdict.FixAskPeer), true
+			return health.Broken.Because(health.ReasonPortClosed, "%s", c.message).WithFix(health.FixAskPeer), true
 		}
 	}
-	return verdict.Verdict{}, false
+	return health.Verdict{}, false
 }
 
 // sweep forgets the endpoints that have not been down since the last call.

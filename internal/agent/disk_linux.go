@@ -23,7 +23,7 @@ const trialInterval = time.Minute
 // diskLoop watches the file systems that an ADD writes to.
 type diskLoop struct {
 	clock     clock.PassiveClock
-	health    *health
+	health    *jobHealth
 	installed *atomic.Pointer[install.Report]
 
 	tried   time.Time

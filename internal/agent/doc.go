@@ -8,11 +8,15 @@
 //	failover       chooses each peer's gateway and endpoint from the pings
 //	node           the conflist, the veth plugin's state and the routes to other nodes
 //	peers          the peers file, in the order that failover chooses
+//	pod-probe      probes each peer as a pod would, and answers the peers' probes
+//	record         gives the verdicts to the commands on the node
+//	disk           watches the file systems that an ADD writes to
 //	route-watch    wakes the loops when a device, address, route or routing rule changes
 //	nftables-watch wakes them when a table, chain or rule of ours is deleted
 //
 // These start once the cluster has been read, and go on if the API server goes down:
 //
+//	cidrs          compares the CIDRs in force with the cluster's
 //	egress         the egress addresses that this node holds, and its pods' routes to the others
 //	doctor         the checks of causeway doctor
 //	report         composes this node's NodeReport

@@ -35,7 +35,7 @@ type egressLoop struct {
 	options      Options
 	clock        clock.PassiveClock
 	log          logr.Logger
-	health       *health
+	health       *jobHealth
 	repairs      repairLog
 	cache        client.Reader
 	nodes        *nodeCache

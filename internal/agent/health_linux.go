@@ -15,18 +15,20 @@ import (
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
-// health holds the latest outcome of each of the agent's jobs, by the code of its finding.
-type health struct {
+// jobHealth holds the latest outcome of each of the agent's jobs, by the code of its finding.
+type jobHealth struct {
 	log logr.Logger
 
 	mu       sync.Mutex
 	outcomes map[string]error
 }
 
-func newHealth(log logr.Logger) *health { return &health{log: log, outcomes: map[string]error{}} }
+func newJobHealth(log logr.Logger) *jobHealth {
+	return &jobHealth{log: log, outcomes: map[string]error{}}
+}
 
 // note logs an outcome only when it differs from the last.
-func (h *health) note(code string, err error) {
+func (h *jobHealth) note(code string, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch old := h.outcomes[code]; {
@@ -38,8 +40,15 @@ func (h *health) note(code string, err error) {
 	h.outcomes[code] = err
 }
 
+// outcome returns the latest of one job, which is nil if it has not run.
+func (h *jobHealth) outcome(code string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.outcomes[code]
+}
+
 // succeeded reports whether each of the jobs has run, and last did so without an error.
-func (h *health) succeeded(codes ...string) bool {
+func (h *jobHealth) succeeded(codes ...string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, code := range codes {
@@ -50,7 +59,7 @@ func (h *health) succeeded(codes ...string) bool {
 	return true
 }
 
-func (h *health) findings() []api.Finding {
+func (h *jobHealth) findings() []api.Finding {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var findings []api.Finding

@@ -30,7 +30,7 @@ type nodeLoop struct {
 	options      Options
 	clock        clock.PassiveClock
 	log          logr.Logger
-	health       *health
+	health       *jobHealth
 	repairs      repairLog
 	nodes        *nodeCache
 	mesh         *mesh.Mesh

@@ -56,7 +56,7 @@ func (s saved) confirmedGateways() map[string]string {
 type peersLoop struct {
 	options      Options
 	log          logr.Logger
-	health       *health
+	health       *jobHealth
 	repairs      repairLog
 	failovers    *prometheus.CounterVec
 	cache        client.Reader

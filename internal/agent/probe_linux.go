@@ -33,7 +33,7 @@ const (
 // probeLoop keeps the probe pod, and has it probe each peer as a pod would.
 type probeLoop struct {
 	options      Options
-	health       *health
+	health       *jobHealth
 	nodes        *nodeCache
 	monitor      *failover.Monitor
 	synced       latch

@@ -10,7 +10,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/agent/podprobe"
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/diagnose/nodefault"
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/probe"
@@ -27,7 +27,7 @@ const mostWhileFailing = time.Minute
 
 // probeResult is what a round of probes has shown.
 type probeResult struct {
-	path verdict.Verdict
+	path health.Verdict
 	podprobe.Comparison
 	target    netip.Addr
 	byOwnLink bool          // the probes had the node's address, so on a standby they did not go as its pods' packets do
@@ -62,8 +62,8 @@ type probedPeer struct {
 	suspect bool // the last round has found a new fault, which the next must confirm
 	running bool
 	due     time.Time
-	turn    int                            // how many rounds have been recorded
-	paths   map[netip.Addr]verdict.Verdict // the latest of each target, of which a mesh has many
+	turn    int                           // how many rounds have been recorded
+	paths   map[netip.Addr]health.Verdict // the latest of each target, of which a mesh has many
 }
 
 // edited returns the state for new settings. p is nil for a new peer.
@@ -91,8 +91,8 @@ func (p *probedPeer) follow(v failover.View, mtu int, spread time.Duration) (cha
 
 // nextOf takes the targets in turn. While one of them fails, every other round goes to that.
 func (p *probedPeer) nextOf(targets []netip.Addr) netip.Addr {
-	maps.DeleteFunc(p.paths, func(to netip.Addr, _ verdict.Verdict) bool { return !slices.Contains(targets, to) })
-	failing := slices.IndexFunc(targets, func(to netip.Addr) bool { return p.paths[to].State != "" && p.paths[to].State != verdict.Healthy })
+	maps.DeleteFunc(p.paths, func(to netip.Addr, _ health.Verdict) bool { return !slices.Contains(targets, to) })
+	failing := slices.IndexFunc(targets, func(to netip.Addr) bool { return p.paths[to].State != "" && p.paths[to].State != health.Healthy })
 	switch {
 	case failing < 0:
 		return targets[p.turn%len(targets)]
@@ -107,7 +107,7 @@ func (p *probedPeer) holdsFor(v failover.View) bool {
 	if p.result == nil || v.State != p.quick || !reflect.DeepEqual(v.Peer, p.view.Peer) {
 		return false
 	}
-	return p.result.path.State == verdict.Healthy || v.Gateway == p.gateway && v.Endpoint == p.endpoint
+	return p.result.path.State == health.Healthy || v.Gateway == p.gateway && v.Endpoint == p.endpoint
 }
 
 // record takes a round's result, unless the situation has changed while it ran. A fault that
@@ -117,20 +117,20 @@ func (p *probedPeer) record(r round, o roundOutcome, every time.Duration) {
 		return
 	}
 	p.memory = o.memory
-	isNew := o.path.State != verdict.Healthy && p.paths[r.target].Reason != o.path.Reason
+	isNew := o.path.State != health.Healthy && p.paths[r.target].Reason != o.path.Reason
 	if p.suspect = isNew && !p.suspect && p.quick == ping.Up; p.suspect {
 		return
 	}
 	if p.paths == nil {
-		p.paths = map[netip.Addr]verdict.Verdict{}
+		p.paths = map[netip.Addr]health.Verdict{}
 	}
 	p.paths[r.target] = o.path
 	for _, to := range slices.SortedFunc(maps.Keys(p.paths), netip.Addr.Compare) {
-		if other := p.paths[to]; other.State != verdict.Healthy || other.Untested != "" {
-			o.path = verdict.Worst(other, o.path)
+		if other := p.paths[to]; other.State != health.Healthy || other.Untested != "" {
+			o.path = health.Worst(other, o.path)
 		}
 	}
-	if o.path.State != verdict.Healthy {
+	if o.path.State != health.Healthy {
 		every = min(every, mostWhileFailing)
 	}
 	p.result, p.due, p.turn = &o.probeResult, time.Now().Add(every), p.turn+1
@@ -141,8 +141,8 @@ func (p *probedPeer) record(r round, o roundOutcome, every time.Duration) {
 func faultToTell(r *probeResult, wrongCIDRs error) string {
 	switch {
 	case wrongCIDRs != nil:
-		return verdict.ReasonWrongCIDRs
-	case r != nil && r.path.State == verdict.Broken:
+		return health.ReasonWrongCIDRs
+	case r != nil && r.path.State == health.Broken:
 		return r.path.Reason
 	}
 	return ""
@@ -180,7 +180,7 @@ func (r round) run() roundOutcome {
 		for _, source := range r.far.Sources {
 			if mapped, carried := r.link.ToMapped(source); carried && mapped.Is6() != r.target.Is6() && r.plan.AddressFor(mapped).IsValid() {
 				other, _ := r.probe(mapped)
-				result.path = verdict.Worst(result.path, other)
+				result.path = health.Worst(result.path, other)
 			}
 		}
 	}
@@ -190,11 +190,11 @@ func (r round) run() roundOutcome {
 	return roundOutcome{result, r.memory}
 }
 
-func (r *round) probe(to netip.Addr) (verdict.Verdict, podprobe.Observation) {
+func (r *round) probe(to netip.Addr) (health.Verdict, podprobe.Observation) {
 	target := podprobe.Target{To: to, MTU: podMTU(r.link, to), PingOnly: r.link.Kind == peer.Route, Known: r.digest}
 	seen, err := r.pod.Observe(target)
 	if err != nil {
-		return verdict.Unknown.Because(verdict.ReasonNoProbe, "the node %s cannot send its probes: %v", r.node, err), seen
+		return health.Unknown.Because(health.ReasonNoProbe, "the node %s cannot send its probes: %v", r.node, err), seen
 	}
 	if seen.Side != nil {
 		r.far = seen.Side
@@ -209,7 +209,7 @@ func (r *round) probe(to netip.Addr) (verdict.Verdict, podprobe.Observation) {
 	return podprobe.Case{
 		Node: r.node, Peer: r.link.Name, Target: target, Observation: seen, Responded: !r.heardAt.IsZero(),
 		PodProven: from.Routable || r.proven == r.plan.AddressFor(r.target).Addr,
-		LocalCause: func(protocol string) (verdict.Verdict, bool) {
+		LocalCause: func(protocol string) (health.Verdict, bool) {
 			return nodefault.Find(nodefault.Query{
 				Source: from.Addr, InDevice: podprobe.Device, Destination: to, Protocol: protocol, Port: kernel.ProbePort,
 				Peer: r.link.Peer, Device: r.link.Device, LocalCIDRs: r.local,

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/causeway-cni/causeway/internal/agent/loop"
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -31,7 +31,7 @@ func (l *recordLoop) pass(ctx context.Context) error {
 		return nil
 	}
 	if !l.serving {
-		listener, err := verdict.Listen()
+		listener, err := health.Listen()
 		if err != nil {
 			err = fmt.Errorf("the commands on this node cannot ask the agent: %w", err)
 		}
@@ -39,7 +39,7 @@ func (l *recordLoop) pass(ctx context.Context) error {
 			return err
 		}
 		context.AfterFunc(ctx, func() { listener.Close() })
-		go verdict.Serve(listener, l.current)
+		go health.Serve(listener, l.current)
 		l.serving = true
 	}
 	record := l.current()
@@ -54,16 +54,16 @@ func (l *recordLoop) pass(ctx context.Context) error {
 	return err
 }
 
-func (l *recordLoop) current() verdict.Record {
+func (l *recordLoop) current() health.Record {
 	applied, views, judge := l.applied.Load(), l.judge.monitor.Views(), l.judge.begin()
-	record := verdict.Record{Node: l.judge.node, Network: applied.engine.Network, Peers: map[string]verdict.Verdict{}, ProbeNamespace: l.judge.probes.namespace()}
+	record := health.Record{Node: l.judge.node, Network: applied.engine.Network, Peers: map[string]health.Verdict{}, ProbeNamespace: l.judge.probes.namespace()}
 	for _, e := range applied.entries {
 		name := e.Spec.Name
 		record.Peers[name], _ = judge(e, views[name], applied.faults[name])
 	}
 	for _, f := range l.judge.health.findings() {
 		if f.Code != api.FindingInstallWarning {
-			record.Findings = append(record.Findings, verdict.Finding(f))
+			record.Findings = append(record.Findings, health.Finding(f))
 		}
 	}
 	return record

@@ -15,7 +15,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/loop"
 	"github.com/causeway-cni/causeway/internal/agent/mesh"
 	"github.com/causeway-cni/causeway/internal/buildinfo"
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -31,7 +31,7 @@ const (
 type reportLoop struct {
 	options    Options
 	clock      clock.PassiveClock
-	health     *health
+	health     *jobHealth
 	ready      func() error
 	nodes      *nodeCache
 	monitor    *failover.Monitor
@@ -129,14 +129,14 @@ func (l *reportLoop) compose(roundTrips map[string]time.Duration) (s api.NodeSta
 		reached, probes := judge(e, views[name], applied.faults[name])
 		p := api.PeerReport{Name: name, ActiveGateway: views[name].Gateway, PublicKey: applied.publicKeys[name]}
 		p.SetVerdict(reached)
-		if fault := applied.faults[name]; fault != nil && p.Reason != verdict.ReasonNoGateway {
+		if fault := applied.faults[name]; fault != nil && p.Reason != health.ReasonNoGateway {
 			s.Findings = append(s.Findings, api.Finding{Code: api.FindingPeers, Message: fmt.Sprintf("the Peer %s: %v", name, fault)})
 		}
 		if probes != nil && probes.roundTrip > 0 {
 			roundTrips[name] = probes.roundTrip
 		}
 		p.Endpoints = l.judge.diagnoses.endpoints(views[name], applied, probes)
-		s.Peers, settled = append(s.Peers, p), settled && p.Reason != verdict.ReasonProbing
+		s.Peers, settled = append(s.Peers, p), settled && p.Reason != health.ReasonProbing
 	}
 	l.judge.diagnoses.sweep()
 	return s, settled

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
 
@@ -42,7 +42,7 @@ func (r *resignation) run() {
 			return
 		}
 	}
-	stopped := api.ReadyCondition(verdict.Unknown.Because(verdict.ReasonNoAgent, "the last agent, on the node %s, has stopped, so nothing probes the peer or keeps this status", r.node).
+	stopped := api.ReadyCondition(health.Unknown.Because(health.ReasonNoAgent, "the last agent, on the node %s, has stopped, so nothing probes the peer or keeps this status", r.node).
 		WithFix("kubectl get daemonset --all-namespaces --selector app.kubernetes.io/name=causeway-agent"))
 	var err error
 	for _, p := range peers.Items { // a successor that comes late wins by the resource version

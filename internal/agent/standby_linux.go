@@ -5,15 +5,15 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 )
 
 // standbyFaults returns why a link that works could not fail over. agentless names the
 // gateways whose agents have been silent for longer than a restart takes.
-func standbyFaults(v failover.View, agentless []string) (found []verdict.Verdict) {
+func standbyFaults(v failover.View, agentless []string) (found []health.Verdict) {
 	lost := func(format string, args ...any) {
-		found = append(found, verdict.Degraded.Because(verdict.ReasonStandbyLost, format, args...).WithFix(verdict.FixAskPeer))
+		found = append(found, health.Degraded.Because(health.ReasonStandbyLost, format, args...).WithFix(health.FixAskPeer))
 	}
 	for _, g := range v.Ours {
 		switch {

@@ -22,7 +22,7 @@ import (
 
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/loop"
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kernel"
 	"github.com/causeway-cni/causeway/internal/kernel/rtnl"
 	"github.com/causeway-cni/causeway/internal/kube/api"
@@ -36,7 +36,7 @@ const probingGrace = 30 * time.Second
 type peerStatusLoop struct {
 	options     Options
 	log         logr.Logger
-	health      *health
+	health      *jobHealth
 	ready       func() error
 	client      client.Client
 	events      record.EventRecorder
@@ -206,15 +206,15 @@ func (l *peerStatusLoop) statusOf(r peering.Result, applied *appliedState, v fai
 		v, fault = failover.View{}, l.applyError()
 	}
 	own, _ := judge(r.Entry, v, fault)
-	if own.Reason != verdict.ReasonProbing || l.judgedAt[r.Peer.UID].IsZero() {
+	if own.Reason != health.ReasonProbing || l.judgedAt[r.Peer.UID].IsZero() {
 		l.judgedAt[r.Peer.UID] = l.clock.Now()
 	}
 	ready := api.ReadyCondition(clusterVerdict(l.options.NodeName, own, v.Gateway, l.degraded.byPeer[r.Peer.Name], l.nodes.size()))
-	if was := meta.FindStatusCondition(old.Conditions, api.Ready); own.Reason == verdict.ReasonProbing && was != nil && l.clock.Since(l.judgedAt[r.Peer.UID]) < probingGrace && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
+	if was := meta.FindStatusCondition(old.Conditions, api.Ready); own.Reason == health.ReasonProbing && was != nil && l.clock.Since(l.judgedAt[r.Peer.UID]) < probingGrace && old.ObservedGeneration == s.ObservedGeneration && reflect.DeepEqual(old.Accepted, s.Accepted) {
 		ready, v.Gateway, v.Endpoint = *was, old.ActiveGateway, old.ActiveEndpoint // the old status stands until the probes return
 	}
 	s.ActiveGateway, s.ActiveEndpoint = v.Gateway, v.Endpoint
-	if r.Err != nil && ready.Reason == verdict.ReasonProbeAnswered {
+	if r.Err != nil && ready.Reason == health.ReasonProbeAnswered {
 		ready.Reason = "EditRefused" // shows in kubectl get that an earlier spec is the one that works
 	}
 	set(ready)

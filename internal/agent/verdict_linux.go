@@ -10,7 +10,7 @@ import (
 	"github.com/causeway-cni/causeway/internal/agent/failover"
 	"github.com/causeway-cni/causeway/internal/agent/ping"
 	"github.com/causeway-cni/causeway/internal/agent/podprobe"
-	verdict "github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 	"github.com/causeway-cni/causeway/internal/kube/peering"
 	"github.com/causeway-cni/causeway/pkg/peer"
@@ -29,36 +29,36 @@ type evidence struct {
 	wrongCIDRs error
 	agentless  []string // gateways
 	// linkCause is why the link is silent, as this node has found by holding it, or else the active gateway.
-	linkCause verdict.Verdict
+	linkCause health.Verdict
 }
 
 // judge gathers evidence, and reaches verdicts.
 type judge struct {
 	node      string
-	health    *health
+	health    *jobHealth
 	monitor   *failover.Monitor
 	probes    *probeLoop
 	diagnoses *diagnoses
 	// clusterVerdict returns that of a Peer's status, or the zero Verdict.
-	clusterVerdict func(peer string) verdict.Verdict
+	clusterVerdict func(peer string) health.Verdict
 
 	settled sync.Map // each peer's verdict from before a handover, by name
 }
 
 // judging returns the verdict on a peer, and the result of its probes if there is one.
-type judging func(e *peering.Entry, v failover.View, fault error) (verdict.Verdict, *probeResult)
+type judging func(e *peering.Entry, v failover.View, fault error) (health.Verdict, *probeResult)
 
 // begin reads once what the verdicts on all peers share.
 func (j *judge) begin() judging {
 	wrongCIDRs, agentless := j.health.outcome(api.FindingCIDRs), j.monitor.SilentGateways()
-	return func(entry *peering.Entry, v failover.View, fault error) (verdict.Verdict, *probeResult) {
+	return func(entry *peering.Entry, v failover.View, fault error) (health.Verdict, *probeResult) {
 		e := evidence{node: j.node, entry: entry, view: v, fault: fault, wrongCIDRs: wrongCIDRs, agentless: agentless}
 		e.probes, e.noProbePod = j.probes.result(v)
 		if v.State == ping.Down {
 			e.linkCause = j.linkCause(v)
 		}
 		if before, known := j.settled.Load(entry.Spec.Name); known && v.HandingOver { // probes may be lost then, though no pod's packet is
-			return before.(verdict.Verdict), e.probes
+			return before.(health.Verdict), e.probes
 		}
 		reached := e.verdict()
 		j.settled.Store(entry.Spec.Name, reached)
@@ -68,32 +68,26 @@ func (j *judge) begin() judging {
 
 // linkCause returns the zero Verdict if no cause is known. The active gateway never repeats
 // the Peer's status, which follows from its own verdict.
-func (j *judge) linkCause(v failover.View) verdict.Verdict {
+func (j *judge) linkCause(v failover.View) health.Verdict {
 	if v.Gateway == "" || v.Gateway == j.node {
 		cause, _ := j.diagnoses.ofActiveEndpoint(v)
 		return cause
 	}
-	if cause := j.clusterVerdict(v.Peer.Name); cause.State == verdict.Broken && (strings.HasPrefix(cause.Message, "on the node "+v.Gateway+": ") ||
-		cause.Reason == verdict.ReasonKeyMismatch || cause.Reason == verdict.ReasonPortClosed) {
+	if cause := j.clusterVerdict(v.Peer.Name); cause.State == health.Broken && (strings.HasPrefix(cause.Message, "on the node "+v.Gateway+": ") ||
+		cause.Reason == health.ReasonKeyMismatch || cause.Reason == health.ReasonPortClosed) {
 		return cause
 	}
-	return verdict.Verdict{}
+	return health.Verdict{}
 }
 
-func (h *health) outcome(code string) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.outcomes[code]
-}
-
-func (e evidence) verdict() verdict.Verdict {
+func (e evidence) verdict() health.Verdict {
 	v := e.view
 	_, closed := errors.AsType[closedFault](e.fault) // a probe tests one network only
 	switch {
 	case e.entry.Accepted.GatewaySelector != nil && len(e.entry.Gateways) == 0:
-		return verdict.Broken.Because(verdict.ReasonNoGateway, "no Linux node matches spec.gatewaySelector, so the peer's traffic is refused: label one")
+		return health.Broken.Because(health.ReasonNoGateway, "no Linux node matches spec.gatewaySelector, so the peer's traffic is refused: label one")
 	case e.fault != nil && (closed || v.State != ping.Up):
-		return verdict.Broken.Because(verdict.ReasonNodeRefuses, "on the node %s: %v", e.node, e.fault)
+		return health.Broken.Because(health.ReasonNodeRefuses, "on the node %s: %v", e.node, e.fault)
 	case v.State == ping.Up:
 		return e.whileAnswering()
 	case v.Peer.Name == "", v.State == ping.Unknown && len(v.Serving) > 0:
@@ -102,80 +96,80 @@ func (e evidence) verdict() verdict.Verdict {
 	return e.whileSilent()
 }
 
-var probing = verdict.Unknown.Because(verdict.ReasonProbing, "the first probes are under way")
+var probing = health.Unknown.Because(health.ReasonProbing, "the first probes are under way")
 
 func (e evidence) probeAddresses() string {
 	return strings.Join(e.view.Serving[:min(len(e.view.Serving), 5)], ", ")
 }
 
 // whileAnswering judges a peer that answers the node's own pings, which is not enough.
-func (e evidence) whileAnswering() verdict.Verdict {
-	var found []verdict.Verdict
+func (e evidence) whileAnswering() health.Verdict {
+	var found []health.Verdict
 	switch {
 	case e.noProbePod != nil:
-		found = append(found, verdict.Unknown.Because(verdict.ReasonNoProbe, "%s answers the node %s, which cannot probe as a pod would: %v", e.probeAddresses(), e.node, e.noProbePod))
+		found = append(found, health.Unknown.Because(health.ReasonNoProbe, "%s answers the node %s, which cannot probe as a pod would: %v", e.probeAddresses(), e.node, e.noProbePod))
 	case e.probes == nil:
 		return probing
 	case e.probes.byOwnLink && ownLinkIsLost(e.view): // the pods of a standby do not take that link
-		found = append(found, verdict.Degraded.Because(verdict.ReasonStandbyLost, "the gateway %s does not reach %s by its own link, so it cannot stand in", e.node, e.probeAddresses()).
-			WithFix(verdict.FixAskPeer))
+		found = append(found, health.Degraded.Because(health.ReasonStandbyLost, "the gateway %s does not reach %s by its own link, so it cannot stand in", e.node, e.probeAddresses()).
+			WithFix(health.FixAskPeer))
 	default:
 		found = append(found, e.probes.path)
 	}
 	if e.wrongCIDRs != nil { // before the mismatches, of which it may be the cause
-		found = append(found, verdict.Degraded.Because(verdict.ReasonWrongCIDRs, "%v", e.wrongCIDRs))
+		found = append(found, health.Degraded.Because(health.ReasonWrongCIDRs, "%v", e.wrongCIDRs))
 	}
 	if e.probes != nil {
 		found = append(found, e.probes.Mismatches...)
 	}
-	worst := verdict.Worst(append(found, standbyFaults(e.view, e.agentless)...)...)
-	if worst.State == verdict.Healthy {
+	worst := health.Worst(append(found, standbyFaults(e.view, e.agentless)...)...)
+	if worst.State == health.Healthy {
 		worst.Message = e.probeAddresses() + " answers through the translation, as it would a pod"
 	}
 	return worst
 }
 
 // whileSilent judges a peer of which some endpoint that carries traffic does not answer the node's own pings.
-func (e evidence) whileSilent() verdict.Verdict {
+func (e evidence) whileSilent() health.Verdict {
 	v, gateway := e.view, cmp.Or(e.view.Gateway, e.node)
 	if cause, found := e.causeOfSilence(); found {
 		return cause
 	}
 	switch {
 	case v.GatewayState == ping.Down:
-		return verdict.Broken.Because(verdict.ReasonGatewayDown, "the gateway %s does not answer the node %s, and no other works", gateway, e.node)
+		return health.Broken.Because(health.ReasonGatewayDown, "the gateway %s does not answer the node %s, and no other works", gateway, e.node)
 	case e.linkCause.State != "":
 		return e.linkCause
 	case len(v.Serving) == 0 && v.Pair != ping.Down:
-		return verdict.Unknown.Because(verdict.ReasonNoProbe, "there is no address to probe: set probe on each endpoint, or on the route")
+		return health.Unknown.Because(health.ReasonNoProbe, "there is no address to probe: set probe on each endpoint, or on the route")
 	case len(v.Serving) == 0:
-		return verdict.Broken.Because(verdict.ReasonNoLink, "the gateway %s cannot hold the link", gateway).WithFix("kubectl get nodereport %s -o yaml", gateway)
+		return health.Broken.Because(health.ReasonNoLink, "the gateway %s cannot hold the link", gateway).WithFix("kubectl get nodereport %s -o yaml", gateway)
 	case v.Pair == ping.Up && gateway != e.node && v.Endpoint != "":
-		return verdict.Broken.Because(verdict.ReasonNodeCannotReach, "%s answers the gateway %s, but not the node %s", e.probeAddresses(), gateway, e.node).WithFix(verdict.FixAskPeer)
+		return health.Broken.Because(health.ReasonNodeCannotReach, "%s answers the gateway %s, but not the node %s", e.probeAddresses(), gateway, e.node).WithFix(health.FixAskPeer)
 	}
-	return verdict.Broken.Because(verdict.ReasonProbeLost, "%s does not answer by the link of %s", e.probeAddresses(), gateway).WithFix(verdict.FixAskPeer)
+	return health.Broken.Because(health.ReasonProbeLost, "%s does not answer by the link of %s", e.probeAddresses(), gateway).WithFix(health.FixAskPeer)
 }
 
 // causeOfSilence returns what the probe pod has found out about the silence.
-func (e evidence) causeOfSilence() (verdict.Verdict, bool) {
+func (e evidence) causeOfSilence() (health.Verdict, bool) {
 	if e.probes == nil {
-		return verdict.Verdict{}, false
+		return health.Verdict{}, false
 	}
 	switch path := e.probes.path; {
-	case path.State != verdict.Healthy:
-		return path, path.Reason != verdict.ReasonProbeLost
+	case path.State != health.Healthy:
+		return path, path.Reason != health.ReasonProbeLost
 	case isSilent(e.view, e.probes.target):
-		return verdict.Degraded.Because(verdict.ReasonProbeRefused, "%s answers pods of the node %s, but not the node's own pings, so nothing can fail over there", e.probeAddresses(), e.node).
+		return health.Degraded.Because(health.ReasonProbeRefused, "%s answers pods of the node %s, but not the node's own pings, so nothing can fail over there", e.probeAddresses(), e.node).
 			WithFix("let the node's firewall pass its own ICMP echo to %s", e.probeAddresses()), true
 	}
 	// Other endpoints of a mesh answer, and the far side has said which nodes it has.
-	i := slices.IndexFunc(e.probes.Mismatches, func(m verdict.Verdict) bool { return m.Reason == verdict.ReasonEndpointDeleted })
+	i := slices.IndexFunc(e.probes.Mismatches, func(m health.Verdict) bool { return m.Reason == health.ReasonEndpointDeleted })
 	if i < 0 || len(e.probes.Gone) < len(e.view.Serving) {
-		return verdict.Verdict{}, false
+		return health.Verdict{}, false
 	}
 	deleted := e.probes.Mismatches[i]
 	if servesWholeNetwork(e.view.Peer, e.probes.Gone) {
-		deleted.State = verdict.Broken
+		deleted.State = health.Broken
 	}
 	return deleted, true
 }

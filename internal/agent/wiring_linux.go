@@ -42,7 +42,7 @@ type agent struct {
 	mesh    *mesh.Mesh
 	monitor *failover.Monitor
 	gossip  *gossipSession
-	health  *health
+	health  *jobHealth
 	metrics *metrics
 	synced  latch // set once the cache has held the whole cluster
 
@@ -66,7 +66,7 @@ func newAgent(o Options, c connections, clock clock.Clock, log logr.Logger) *age
 		mesh:    mesh.New(mesh.Config{Cluster: o.ClusterCIDRs, Mode: o.Overlay, Port: o.OverlayPort, VNI: o.OverlayVNI, MTU: o.MTU}),
 		monitor: failover.NewMonitor(o.NodeName, c.prober, o.GatewayPort, o.ClusterCIDRs),
 		gossip:  &gossipSession{},
-		health:  newHealth(log),
+		health:  newJobHealth(log),
 		synced:  make(latch),
 
 		nodeWake: loop.NewSignal(), nodeKernelChanged: loop.NewSignal(),
