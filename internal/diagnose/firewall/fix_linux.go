@@ -24,6 +24,8 @@ func (f Fix) String() string {
 	return f.Advice + "; until it reloads, run: " + f.Command
 }
 
+const lastingAdvice = "allow that traffic in the program that wrote the rule"
+
 // Fix says how to let through packets that d drops.
 func (d *Drop) Fix(packets []Packet) Fix {
 	first := packets[0]
@@ -34,16 +36,21 @@ func (d *Drop) Fix(packets []Packet) Fix {
 		return Fix{Advice: "allow that traffic in Calico's network policy"}
 	case d.IsNetworkPolicy():
 		return Fix{Advice: "allow that traffic in the pod's NetworkPolicy"}
+	case first.Path == Forward && slices.ContainsFunc(packets, func(p Packet) bool { return p.Src.Bits() == 0 }): // it would trust everybody
+		return Fix{Advice: lastingAdvice}
 	case (first.Path == Forward || first.Path == Input && first.Port != 0) && isFirewalld(d):
 		return Fix{Command: firewalldCommands(d, packets)}
 	}
 	var commands []string
 	for _, f := range fewPackets(packets) {
-		if command := d.Insert + " " + acceptRule(f, d.NFT()); !slices.Contains(commands, command) {
+		if f.Path == Input && f.Port == 0 && f.Src.Bits() == 0 { // no rule for that is narrow enough
+			continue
+		}
+		if command := d.Insert + " " + d.acceptRule(f); !slices.Contains(commands, command) {
 			commands = append(commands, command)
 		}
 	}
-	return Fix{"allow that traffic in the program that wrote the rule", strings.Join(commands, " && ")}
+	return Fix{lastingAdvice, strings.Join(commands, " && ")}
 }
 
 // isCalico allows for nftables, with which the table's name comes first.
@@ -62,21 +69,23 @@ func fewPackets(packets []Packet) []Packet {
 	}
 	packets = slices.Clone(packets)
 	for i, f := range packets {
-		all := netip.PrefixFrom(f.Dst.Addr(), 0).Masked()
-		packets[i].Src, packets[i].Dst = all, all
+		if f.Protocol == "udp" && f.Port != 0 {
+			all := netip.PrefixFrom(f.Dst.Addr(), 0).Masked()
+			packets[i].Src, packets[i].Dst = all, all
+		}
 	}
 	return packets
 }
 
-// acceptRule has no conntrack state, since VXLAN packets are untracked.
-func acceptRule(p Packet, nft bool) string {
+// acceptRule has no conntrack state, since VXLAN packets are untracked, and some chains come before conntrack.
+func (d *Drop) acceptRule(p Packet) string {
 	family := "ip"
 	if p.Dst.Addr().Is6() {
 		family = "ip6"
 	}
-	source, destination, port, accept := "-s %s ", "-d %s ", "-p "+p.Protocol+" --dport %d ", "-j ACCEPT"
-	if nft {
-		source, destination, port, accept = family+" saddr %s ", family+" daddr %s ", p.Protocol+" dport %d ", "accept"
+	source, destination, accept := "-s %s ", "-d %s ", "-j ACCEPT"
+	if d.NFT() {
+		source, destination, accept = family+" saddr %s ", family+" daddr %s ", "accept"
 	}
 	var rule string
 	if p.Path != Output {
@@ -85,10 +94,39 @@ func acceptRule(p Packet, nft bool) string {
 	if p.Path != Input {
 		rule += fmt.Sprintf(destination, Short(p.Dst))
 	}
-	if p.Port != 0 {
-		rule += fmt.Sprintf(port, p.Port)
+	// Pods need every protocol, and a fix for one would leave the others to the same rule.
+	if p.Path != Forward || p.Port != 0 || !d.dropsOtherProtocols(p) {
+		rule += d.protocolMatch(p) + " "
 	}
 	return rule + accept
+}
+
+func (d *Drop) protocolMatch(p Packet) string {
+	name := p.Protocol
+	var iptables, nft string
+	switch {
+	case p.Port != 0:
+		iptables, nft = fmt.Sprintf("-p %s --dport %d", name, p.Port), fmt.Sprintf("%s dport %d", name, p.Port)
+	case name == "tcp" && p.Path == Input && p.State == Established: // replies, which open none of the node's ports
+		iptables, nft = "-p tcp --tcp-flags ACK ACK", "tcp flags ack"
+	case name == "icmp" && p.Dst.Addr().Is6():
+		iptables, nft = "-p ipv6-icmp", "meta l4proto 58" // nft has the name only from /etc/protocols
+	default:
+		iptables, nft = "-p "+name, "meta l4proto "+name
+	}
+	if d.NFT() {
+		return nft
+	}
+	return iptables
+}
+
+// dropsOtherProtocols reports whether the rule also takes packets that differ from p only in their protocol.
+func (d *Drop) dropsOtherProtocols(p Packet) bool {
+	return slices.ContainsFunc([]string{"tcp", "udp", "icmp"}, func(protocol string) bool {
+		other := p
+		other.Protocol = protocol
+		return protocol != p.Protocol && slices.ContainsFunc(d.rules.MayDrop(other), func(o *Drop) bool { return o.String() == d.String() })
+	})
 }
 
 // isFirewalld knows both of its backends.

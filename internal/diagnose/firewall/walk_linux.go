@@ -74,6 +74,8 @@ type Drop struct {
 	Visited []string
 	// Certain is false if the outcome depends on something that the rules alone do not tell.
 	Certain bool
+
+	rules *Ruleset // that it is part of
 }
 
 // NFT reports whether Insert takes nft's syntax, and not that of iptables.
@@ -122,6 +124,7 @@ func (r *Ruleset) follow(w *walk, hooks []string) (drops []*Drop) {
 		for _, base := range bases {
 			if w.passes(base) && base.table.family != otherFamily {
 				if d := w.base(base); d != nil {
+					d.rules = r
 					drops = append(drops, d)
 				}
 			}

@@ -25,11 +25,14 @@ func (s *search) own() netip.Prefix {
 	return source
 }
 
+// forwards reports whether the connection is a pod's, and not the node's own.
+func (s *search) forwards() bool { return s.in != nil || s.AnyPod }
+
 // packets returns those of the connection, towards the peer and back.
 func (s *search) packets(ours, theirs netip.Prefix) (out, back firewall.Packet) {
 	out = firewall.Packet{Path: firewall.Output, Src: ours, Dst: theirs, Out: nameOf(s.out), Protocol: s.Protocol}
 	back = firewall.Packet{Path: firewall.Input, Src: theirs, Dst: ours, In: nameOf(s.out), Protocol: s.Protocol}
-	if s.in != nil || s.AnyPod {
+	if s.forwards() {
 		out.Path, out.In = firewall.Forward, nameOf(s.in)
 		back.Path, back.Out = firewall.Forward, nameOf(s.in)
 	}
@@ -67,7 +70,9 @@ func (s *search) allTraffic() (packets []firewall.Packet) {
 			}
 			for _, inbound := range []bool{false, true} {
 				wide := *s
-				wide.Port, wide.Inbound = 0, inbound
+				if s.forwards() { // the node's own ports stay closed
+					wide.Port, wide.Inbound = 0, inbound
+				}
 				out, back := wide.packets(local, n.Mapped)
 				packets = append(packets, out, back)
 			}

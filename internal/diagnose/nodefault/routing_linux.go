@@ -2,8 +2,11 @@ package nodefault
 
 import (
 	"fmt"
+	"net/netip"
+	"slices"
 
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
 	"github.com/causeway-cni/causeway/internal/diagnose/health"
@@ -112,9 +115,39 @@ func (s *search) routeBack() health.Verdict {
 	if found && !rule.Ours && rule.Table != unix.RT_TABLE_MAIN && rule.Table != unix.RT_TABLE_LOCAL {
 		v := health.Broken.Because(ReasonRoutingRule, "the routing rule `%d: %s` takes the peer's packets from %s to %s, and %s",
 			rule.Priority, rule.Text, s.Destination, s.Source, s.fate(way))
-		return v.WithFix("%s rule del pref %d %s", s.ipCommand(), rule.Priority, rule.Text)
+		return s.withException(v, rule)
 	}
 	return health.Verdict{}
+}
+
+// withException gives v a fix that exempts the pods from a rule, which may be all that keeps the node's
+// other traffic in a VPN. The main table's default route is suppressed for the same reason.
+func (s *search) withException(v health.Verdict, rule rtnl.DecidingRule) health.Verdict {
+	pods := prefix.Single(s.Source)
+	if i := slices.IndexFunc(s.LocalCIDRs, func(p netip.Prefix) bool { return p.Contains(s.Source) }); i >= 0 {
+		pods = s.LocalCIDRs[i]
+	}
+	if !s.mainLeadsToPod() {
+		v.Message += fmt.Sprintf(". The main table has no route to the pod either: add a rule before that one, for %s and the table that has", pods)
+		return v
+	}
+	ip := s.ipCommand()
+	exception := func(before int) string {
+		return fmt.Sprintf("%s rule add pref %d to %s lookup main suppress_prefixlength 0", ip, before-1, pods)
+	}
+	if rule.Priority > 0 {
+		return v.WithFix("%s", exception(rule.Priority))
+	}
+	const moved = kernel.RulePods + 1 // nothing comes before priority 0
+	return v.WithFix("%s && %s rule add pref %d %s && %[2]s rule del pref 0 %[4]s", exception(moved), ip, moved, rule.Text)
+}
+
+func (s *search) mainLeadsToPod() bool {
+	routes, _ := s.conn.RouteList(nil, netlink.FAMILY_ALL) // of the main table
+	return slices.ContainsFunc(routes, func(r netlink.Route) bool {
+		dst, ok := netipx.FromStdIPNet(r.Dst)
+		return ok && r.Type == unix.RTN_UNICAST && dst.Bits() > 0 && dst.Contains(s.Source)
+	})
 }
 
 func (s *search) sourceName() string {
