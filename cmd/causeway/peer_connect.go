@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -57,8 +58,11 @@ func (p *peerPair) run(cmd *cobra.Command, operation func(context.Context, conne
 	if err := p.out.print(cmd, r, func(w io.Writer) { printPairResult(w, r) }); err != nil || r.Cause == "" {
 		return err
 	}
-	if r.Outcome == connect.Kept {
-		return fmt.Errorf("%s. Changes remain, which causeway peer disconnect removes with the whole link", r.Cause)
+	switch {
+	case len(r.Undo) > 0:
+		return fmt.Errorf("%s. Changes remain, which these commands take back:\n  %s", r.Cause, strings.Join(r.Undo, "\n  "))
+	case r.Outcome == connect.Kept:
+		return errors.New(r.Cause)
 	}
 	return fmt.Errorf("%s. Both clusters are as they were; --keep would leave the attempt in place", r.Cause)
 }

@@ -45,7 +45,7 @@ func peerImportCommand() *cobra.Command {
 	f.StringVarP(&i.file, "filename", "f", "", "the export, or - for standard input")
 	f.StringSliceVar(&i.mapped, "mapped", nil, "CIDR=MAPPED: what this cluster sees a CIDR of the peer as; repeatable")
 	i.expose.register(f, "expose", "the peer, in this cluster,")
-	f.BoolVar(&i.replace, "replace", false, "update a working Peer even if the export has none of its endpoints")
+	f.BoolVar(&i.replace, "replace", false, "take the export's own expose, mapped CIDRs and MTU, and update the Peer even if the export has none of its endpoints")
 	f.BoolVar(&i.dryRun, "dry-run", false, "show the changes and have the API server check them, but make none")
 	cmd.MarkFlagsOneRequired("filename")
 	return cmd
@@ -70,6 +70,9 @@ func (i *peerImport) run(cmd *cobra.Command, name string) (err error) {
 	s, err := connect.Import(cmd.Context(), i.end, export, i.replace, i.dryRun)
 	if err != nil {
 		return err
+	}
+	for _, value := range s.Ignored {
+		note(cmd, "the export's %.400s is not taken: the Peer has what it had, or what a flag gives. --replace prefers the export's to the Peer's", value)
 	}
 	return i.out.print(cmd, s, func(w io.Writer) {
 		printPeerChanges(w, s)

@@ -217,7 +217,7 @@ func (w *world) testAdopt(t *testing.T) {
 	_, err = w.east.Try("", "causeway", "peer", "import", "-f", w.file(t, "north.yaml", export))
 	must(t, err)
 	_, err = w.east.Try(export, "causeway", "peer", "import", "west", "-f", "-")
-	says(t, err, "has a working link to other nodes")
+	says(t, err, "leads to other nodes")
 	unchanged()
 	want, chosen := w.east.peer(t, "north").Spec, w.north.peer(t, "east").Status.Networks
 	says(t, want.Networks, pinned)
@@ -227,6 +227,15 @@ func (w *world) testAdopt(t *testing.T) {
 	// An attempt that fails restores both Peers.
 	unchanged = w.unchanged(t, false)
 	w.run(t, "undone", "connect", w.north, "--peer-address=a.north=192.168.3.98", "--timeout=1s")
+	unchanged()
+	// So do the commands that --keep leaves.
+	for _, command := range w.run(t, "kept", "connect", w.north, "--peer-address=a.north=192.168.3.98", "--timeout=1s", "--keep").Undo {
+		s := w.east
+		if strings.Contains(command, "--context "+w.north.context) {
+			s = w.north
+		}
+		s.Kubectl(strings.Fields(strings.ReplaceAll(command, "'", ""))[3:]...) // after the context
+	}
 	unchanged()
 	// The ExternalIP, which leads nowhere, is tried first.
 	w.north.send(t, http.MethodPatch, nodes+"a.north/status",

@@ -130,6 +130,7 @@ type result struct {
 	Changed        bool
 	Clusters       []struct{ Gateways, Changes []string }
 	Findings       []struct{ ID, Message, Fix string }
+	Undo           []string
 	progress       string
 }
 

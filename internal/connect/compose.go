@@ -47,46 +47,72 @@ func (s *side) compose(l link, addresses map[string]netip.Addr) (api.Peer, error
 			if addr, isListed := far.listedAddress(n); isListed && !addr.IsValid() && !isGiven {
 				w.Endpoints[i].Address = "" // it dials in
 			}
+			if l.ports[far] == far.listenPort() { // else a forward leads to the wrong port
+				w.Endpoints[i].Port = cmp.Or(s.answeringPort(w.Endpoints[i].Address), w.Endpoints[i].Port)
+			}
 		}
 	}
-	if far.id != "" {
-		p.Annotations = map[string]string{clusterAnnotation: far.id}
-	}
+	setClusterID(&p, cmp.Or(far.id, clusterID(s.old)))
 	var avoid []netip.Prefix // so that the mapped CIDRs suit every set of addresses
 	for _, n := range far.holders {
 		for _, addr := range slices.Concat(n.ExternalIPs, n.InternalIPs) {
 			avoid = append(avoid, prefix.Single(addr))
 		}
 	}
-	if err := s.adapt(&p, avoid); err != nil {
+	if err := s.adapt(&p, avoid, false); err != nil {
 		return p, s.blame(err)
 	}
 	return p, nil
 }
 
+// listenPort returns 0 unless the side has a WireGuard link with one.
+func (s *side) listenPort() api.Port {
+	if w := s.oldSpec().WireGuard; w != nil {
+		return w.ListenPort
+	}
+	return 0
+}
+
+// answeringPort returns the port that the side's Peer lists for an address, if it answers there, or else 0.
+// Behind NAT that is not the port on which the far side listens.
+func (s *side) answeringPort(address api.Address) api.Port {
+	if s.oldSpec().WireGuard == nil || address == "" {
+		return 0
+	}
+	for _, e := range cluster.Endpoints(s.oldSpec()) {
+		if e.Address == address && s.isUp(func(r api.EndpointReport) bool { return r.Address == string(address) && r.Port == int32(e.Port) }) {
+			return e.Port
+		}
+	}
+	return 0
+}
+
 // adapt makes an export fit the side. It keeps what is the side's own to decide, pins every
-// mapped CIDR, and checks the result as the agents will.
-func (s *side) adapt(p *api.Peer, avoid []netip.Prefix) error {
+// mapped CIDR, and checks the result as the agents will. With replace, the export's own values win.
+func (s *side) adapt(p *api.Peer, avoid []netip.Prefix, replace bool) error {
 	spec, old := &p.Spec, s.oldSpec()
-	spec.MTU = cmp.Or(spec.MTU, old.MTU)
-	switch {
-	case s.want.Expose != nil || s.want.ExposePorts != nil:
-		spec.Expose, spec.ExposePorts = s.want.Expose, s.want.ExposePorts
-	case spec.Expose == nil && spec.ExposePorts == nil:
-		spec.Expose, spec.ExposePorts = old.Expose, old.ExposePorts
+	first, second := old, *spec // in the order in which they count
+	if replace {
+		first, second = second, first
+	}
+	spec.MTU = cmp.Or(first.MTU, second.MTU)
+	for _, from := range []api.PeerSpec{second, first, {Expose: s.want.Expose, ExposePorts: s.want.ExposePorts}} {
+		if from.Expose != nil || from.ExposePorts != nil {
+			spec.Expose, spec.ExposePorts = from.Expose, from.ExposePorts
+		}
 	}
 	if spec.VXLAN != nil && old.VXLAN != nil {
 		spec.VXLAN.NoChecksumOffload = spec.VXLAN.NoChecksumOffload || old.VXLAN.NoChecksumOffload
 	}
 	if spec.WireGuard != nil && old.WireGuard != nil {
-		spec.WireGuard.PersistentKeepalive = cmp.Or(spec.WireGuard.PersistentKeepalive, old.WireGuard.PersistentKeepalive)
+		spec.WireGuard.PersistentKeepalive = cmp.Or(first.WireGuard.PersistentKeepalive, second.WireGuard.PersistentKeepalive)
 	}
 	resolver, err := s.Resolver()
 	if err != nil {
 		return err
 	}
 	resolver.Avoid = avoid
-	s.keepMapped(resolver, spec.Networks)
+	s.keepMapped(resolver, spec.Networks, replace)
 	if err := cluster.SetMapped(spec.Networks, s.want.Mapped); err != nil {
 		return fmt.Errorf("%smapped: %w", s.flag, err)
 	}
@@ -104,16 +130,21 @@ func (s *side) adapt(p *api.Peer, avoid []netip.Prefix) error {
 
 // keepMapped gives networks the mapped CIDRs that the old Peer has for them. One whose
 // remote CIDR has changed takes over that of the network it replaces, if it has the same size.
-func (s *side) keepMapped(resolver peering.Cluster, networks []api.Network) {
+// With replace, only networks that are "auto" get one.
+func (s *side) keepMapped(resolver peering.Cluster, networks []api.Network, replace bool) {
+	open := make([]bool, len(networks))
+	for i, n := range networks {
+		open[i] = !replace || n.Mapped == api.Auto
+	}
 	gone := map[netip.Prefix]string{}
 	for _, was := range s.oldSpec().Networks {
 		mapped := resolver.Settled(s.old, was)
 		remote, _ := prefix.Parse(string(was.Remote))
-		i := slices.IndexFunc(networks, func(n api.Network) bool { return string(n.Remote) == remote.String() })
+		i := slices.IndexFunc(networks, func(n api.Network) bool { other, _ := prefix.Parse(string(n.Remote)); return other == remote })
 		switch {
 		case mapped == "":
-		case i >= 0 && networks[i].Mapped == api.Auto:
-			networks[i].Mapped = mapped
+		case i >= 0 && open[i]:
+			networks[i].Mapped, open[i] = mapped, false
 		case i < 0 && mapped != string(was.Remote):
 			gone[remote] = mapped
 		}
@@ -121,8 +152,8 @@ func (s *side) keepMapped(resolver peering.Cluster, networks []api.Network) {
 	for i, n := range networks {
 		remote, _ := prefix.Parse(string(n.Remote))
 		for _, was := range slices.SortedFunc(maps.Keys(gone), netip.Prefix.Compare) {
-			if networks[i].Mapped == api.Auto && was.Bits() == remote.Bits() && was.Addr().Is6() == remote.Addr().Is6() {
-				networks[i].Mapped = gone[was]
+			if open[i] && was.Bits() == remote.Bits() && was.Addr().Is6() == remote.Addr().Is6() {
+				networks[i].Mapped, open[i] = gone[was], false
 				delete(gone, was)
 			}
 		}

@@ -75,6 +75,8 @@ type Result struct {
 	// Cause and Findings say why the run has failed.
 	Cause    string            `json:"cause,omitempty"`
 	Findings []cluster.Finding `json:"findings,omitempty"`
+	// Undo has the commands that take back the changes that a failed run has left.
+	Undo []string `json:"undo,omitempty"`
 }
 
 // Summary is one cluster's side of the link.
@@ -85,6 +87,8 @@ type Summary struct {
 	Spec     *api.PeerSpec `json:"spec,omitempty"`
 	Gateways []string      `json:"gateways,omitempty"`
 	Changes  []string      `json:"changes"`
+	// Ignored has what an imported export asks for, and the Peer does not get.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 func (o Options) say(format string, args ...any) { o.Progress(fmt.Sprintf(format, args...)) }
@@ -219,11 +223,19 @@ func (both pair) fail(ctx context.Context, o Options, r *Result, cause error) *R
 		cause = errInterrupted
 	}
 	r.Outcome = Kept
-	if !o.Keep {
-		err := errors.Join(both[1].undo(context.WithoutCancel(ctx), o), both[0].undo(context.WithoutCancel(ctx), o))
-		if cause = errors.Join(cause, err); err == nil {
-			r.Outcome = Undone
+	var failed error
+	for _, s := range slices.Backward(both[:]) {
+		if o.Keep {
+			for _, step := range s.reversals() {
+				r.Undo = append(r.Undo, step.byHand...)
+			}
+			continue
 		}
+		left, err := s.undo(context.WithoutCancel(ctx), o)
+		r.Undo, failed = append(r.Undo, left...), errors.Join(failed, err)
+	}
+	if cause = errors.Join(cause, failed); !o.Keep && failed == nil {
+		r.Outcome = Undone
 	}
 	r.Cause = cause.Error()
 	return r

@@ -37,7 +37,11 @@ func describePeer(old, p *api.Peer) (changes []string) {
 			changes = append(changes, fmt.Sprintf("in the Peer %s, remove %s", p.Name, key))
 		}
 	}
-	if id := p.Annotations[clusterAnnotation]; id != "" && id != old.Annotations[clusterAnnotation] {
+	switch id := clusterID(p); id {
+	case clusterID(old):
+	case "":
+		changes = append(changes, fmt.Sprintf("remove the annotation %s from the Peer %s", clusterAnnotation, p.Name))
+	default:
 		changes = append(changes, fmt.Sprintf("annotate the Peer %s with %s=%s", p.Name, clusterAnnotation, id))
 	}
 	return changes

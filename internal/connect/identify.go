@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 	"github.com/causeway-cni/causeway/internal/kube/api"
@@ -16,6 +17,21 @@ import (
 
 // clusterAnnotation holds, on a Peer, the id of the cluster that it leads to.
 const clusterAnnotation = "causeway.dev/cluster-uid"
+
+// clusterID returns "" if p is nil or has none.
+func clusterID(p *api.Peer) string {
+	if p == nil {
+		return ""
+	}
+	return p.Annotations[clusterAnnotation]
+}
+
+func setClusterID(p *api.Peer, id string) {
+	delete(p.Annotations, clusterAnnotation)
+	if id != "" {
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, clusterAnnotation, id)
+	}
+}
 
 // evidence is how surely a Peer leads to a cluster. Names count for little, as many clusters
 // have the same, and to adopt the wrong Peer would give one cluster another's addresses.
@@ -29,9 +45,16 @@ const (
 
 // evidence says whether p, a Peer of s, leads to the other side.
 func (s *side) evidence(p *api.Peer) evidence {
-	if id := p.Annotations[clusterAnnotation]; id != "" && id == s.other.id {
+	if id := clusterID(p); id != "" && id == s.other.id {
 		return certain
 	}
+	if e := s.endpointEvidence(p); e == certain || !s.isForAnother(p) {
+		return e
+	}
+	return none
+}
+
+func (s *side) endpointEvidence(p *api.Peer) evidence {
 	found := none
 	for _, e := range cluster.Endpoints(p.Spec) {
 		for _, n := range s.other.Nodes {
@@ -60,23 +83,29 @@ func hasAddress(n *cluster.Node, address api.Address) bool {
 
 // isForAnother reports whether p was made for a cluster with another id, which the other side may have had before it was rebuilt.
 func (s *side) isForAnother(p *api.Peer) bool {
-	id := p.Annotations[clusterAnnotation]
+	id := clusterID(p)
 	return id != "" && s.other.id != "" && id != s.other.id
 }
 
 func isReady(p *api.Peer) bool { return meta.IsStatusConditionTrue(p.Status.Conditions, api.Ready) }
 
+// worksElsewhere reports whether p has a working link that does not lead to the other side.
+// So it is with one that has the right address, although the other side does not know this one.
+func (s *side) worksElsewhere(p *api.Peer) bool {
+	answered := slices.ContainsFunc(s.other.Peers, func(p api.Peer) bool { return s.other.evidence(&p) != none })
+	e := s.evidence(p)
+	return isReady(p) && (e == none || e == byAddress && !answered && p.Name != s.other.defaultName())
+}
+
 // leadingToOther returns the Peers that have the best evidence.
 func (s *side) leadingToOther() (found []*api.Peer) {
-	answered := slices.ContainsFunc(s.other.Peers, func(p api.Peer) bool { return s.other.evidence(&p) != none })
 	best := byAddress
 	for i := range s.Peers {
 		p := &s.Peers[i]
-		e := s.evidence(p)
-		// A link that works although the other side does not know this one leads elsewhere.
-		if e == byAddress && isReady(p) && (s.isForAnother(p) || !answered && p.Name != s.other.defaultName()) {
+		if s.worksElsewhere(p) {
 			continue
 		}
+		e := s.evidence(p)
 		if e > best {
 			best, found = e, nil
 		}
@@ -108,8 +137,16 @@ func (both pair) identify() (err error) {
 			}
 		}
 	}
+	for _, s := range both {
+		// An address alone, with no Peer that leads back, may as well be a third cluster's.
+		if s.old != nil && s.other.old == nil && s.other.want.Name == "" && s.evidence(s.old) == byAddress && !s.other.isCalled(s.old.Name) {
+			return s.blame(s.doubt(s.old.Name))
+		}
+	}
 	return nil
 }
+
+func (s *side) isCalled(name string) bool { return name == s.defaultName() || name == s.client.Name }
 
 func (s *side) findOld() (*api.Peer, error) {
 	found, name := s.leadingToOther(), s.other.want.Name
@@ -117,7 +154,9 @@ func (s *side) findOld() (*api.Peer, error) {
 	switch {
 	case named != nil && named.Spec.Route != nil:
 		return nil, fmt.Errorf("the Peer %s is a route, not a tunnel: give another %sname", name, s.other.flag)
-	case named != nil && isReady(named) && s.evidence(named) == none:
+	case named != nil && s.isForAnother(named) && s.evidence(named) == none:
+		return nil, s.madeForAnother(named)
+	case named != nil && s.worksElsewhere(named):
 		return nil, fmt.Errorf("the Peer %s has a working link to a cluster other than %s: give another %sname", name, s.other.title, s.other.flag)
 	case named != nil || len(found) == 0:
 		return named, nil
@@ -140,7 +179,7 @@ func (s *side) counterpart() (_ *api.Peer, err error) {
 			w != nil && theirs.WireGuard != nil && w.ListenPort == cluster.Endpoints(theirs)[0].Port
 		switch {
 		case !sameLink || s.isForAnother(p) || isReady(p) && p.Status.ObservedGeneration == p.Generation:
-		case p.Name == s.other.defaultName() || p.Name == s.other.client.Name:
+		case s.other.isCalled(p.Name):
 			return p, nil
 		default:
 			err = s.doubt(p.Name)
@@ -154,6 +193,11 @@ func (s *side) doubt(name string) error {
 		name, s.other.title, s.other.flag)
 }
 
+func (s *side) madeForAnother(p *api.Peer) error {
+	return fmt.Errorf("the Peer %s was made for another cluster than %s: give %sname with a new name. If %[2]s is that cluster, rebuilt, first run: %[4]s",
+		p.Name, s.other.title, s.other.flag, s.kubectl("annotate", "peer", p.Name, "--overwrite", clusterAnnotation+"="+s.other.id))
+}
+
 // chooseName names the side's Peer for the other.
 func (s *side) chooseName() error {
 	if s.old != nil {
@@ -161,6 +205,13 @@ func (s *side) chooseName() error {
 		return nil
 	}
 	s.peerName = cmp.Or(s.other.want.Name, s.other.defaultName())
+	for i := range s.Peers {
+		// The other side may have been rebuilt, and a second Peer would give it new addresses here.
+		p := &s.Peers[i]
+		if s.other.want.Name == "" && s.isForAnother(p) && !isReady(p) && (p.Name == s.peerName || s.endpointEvidence(p) != none) {
+			return s.madeForAnother(p)
+		}
+	}
 	if p := s.peer(s.peerName); p != nil && isReady(p) && len(s.other.id) > 4 {
 		s.peerName += "-" + s.other.id[:4]
 	}

@@ -49,10 +49,7 @@ func (both pair) chooseLink(o Options) (link, error) {
 				return l, fmt.Errorf("--port: %w: use another, such as %d", err, common)
 			}
 		}
-		var kept []api.Port
-		if w := s.oldSpec().WireGuard; w != nil {
-			kept = append(kept, w.ListenPort)
-		}
+		kept := []api.Port{s.listenPort()}
 		if dialling := s.other.oldSpec(); dialling.WireGuard != nil {
 			kept = append(kept, cluster.Endpoints(dialling)[0].Port)
 		}

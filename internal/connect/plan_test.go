@@ -41,6 +41,18 @@ func stranger(name string, ready metav1.ConditionStatus, address api.Address) ap
 	}
 }
 
+func madeFor(id string, p api.Peer) api.Peer {
+	p.Annotations = map[string]string{clusterAnnotation: id}
+	return p
+}
+
+// forwarded connects the sides, and has east dial west's first gateway on a forwarded port, which is in some state.
+func forwarded(t *testing.T, east, west *side, state string) {
+	connected(t, east, west, Options{})
+	east.Peers[0].Spec.WireGuard.Endpoints[0].Port = 31820
+	east.Nodes[0].Report.Peers = []api.PeerReport{{Name: "west", Endpoints: []api.EndpointReport{{Address: "192.168.2.1", Port: 31820, State: state}}}}
+}
+
 // connected gives both sides what a run would write.
 func connected(t *testing.T, east, west *side, o Options) {
 	attempts, err := pair{east, west}.plan(o)
@@ -104,6 +116,23 @@ func TestPlan(t *testing.T) {
 		{"so is one with the same private address", func(east, _ *side, _ *Options) {
 			east.Peers = []api.Peer{stranger("north", "True", "192.168.2.1")}
 		}, "create the Peer west,"},
+		{"one that is down and was made for another cluster is not taken by its address", func(east, _ *side, _ *Options) {
+			east.Peers = []api.Peer{madeFor("north-uid", stranger("north", "False", "192.168.2.1"))}
+		}, "the Peer north was made for another cluster"},
+		{"nor by its name", func(east, west *side, _ *Options) {
+			east.Peers, west.want.Name = []api.Peer{madeFor("north-uid", stranger("north", "True", "192.168.2.1"))}, "north"
+		}, "the Peer north was made for another cluster"},
+		{"and a new name leaves it alone", func(east, west *side, _ *Options) {
+			east.Peers, west.want.Name = []api.Peer{madeFor("north-uid", stranger("north", "False", "192.168.2.1"))}, "new"
+		}, "create the Peer new,"},
+		{"an imported one is not taken by its address alone", func(east, _ *side, _ *Options) {
+			east.Peers = []api.Peer{stranger("north", "False", "192.168.2.1")}
+		}, "if it does, add --peer-name north"},
+		{"nor by its name while it works", func(east, west *side, _ *Options) {
+			east.Peers, west.want.Name = []api.Peer{stranger("north", "True", "192.168.2.1")}, "north"
+		}, "has a working link to a cluster other than west"},
+		{"a forwarded port stays while it answers", func(east, west *side, _ *Options) { forwarded(t, east, west, "Up") }, "192.168.2.2][]"},
+		{"and not otherwise", func(east, west *side, _ *Options) { forwarded(t, east, west, "Down") }, "set wireguard.endpoints"},
 		{"one that is down may be", func(east, _ *side, _ *Options) {
 			east.Peers = []api.Peer{stranger("west", "False", "192.0.2.1")}
 		}, "nothing shows that it leads to west"},

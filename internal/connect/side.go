@@ -32,7 +32,7 @@ type side struct {
 	toLabel     []*cluster.Node
 	lacksAgents bool // the plan has failed for want of their reports
 
-	written  *api.Peer // what the run has last sent, or nil
+	sent     []*api.Peer // the writes of its Peer that may have landed
 	labelled []relabelling
 }
 

@@ -148,11 +148,16 @@ func (s *side) listedAddress(n *cluster.Node) (addr netip.Addr, isListed bool) {
 	return addr, true
 }
 
-// reaches reports whether some node says that an endpoint of the side's Peer is up.
+// reaches reports whether the side's Peer has an endpoint at addr that is up.
 func (s *side) reaches(addr netip.Addr) bool {
+	return s.isUp(func(e api.EndpointReport) bool { return e.Address == addr.String() })
+}
+
+// isUp reports whether some node says so of a matching endpoint of the side's Peer.
+func (s *side) isUp(matches func(api.EndpointReport) bool) bool {
 	return slices.ContainsFunc(s.holders, func(n *cluster.Node) bool {
 		p := s.reportOf(n)
-		return p != nil && !n.Down && slices.ContainsFunc(p.Endpoints, func(e api.EndpointReport) bool { return e.State == "Up" && e.Address == addr.String() })
+		return p != nil && !n.Down && slices.ContainsFunc(p.Endpoints, func(e api.EndpointReport) bool { return e.State == "Up" && matches(e) })
 	})
 }
 

@@ -8,10 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"slices"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
 	"github.com/causeway-cni/causeway/internal/kube/api"
@@ -75,7 +71,7 @@ func (both pair) write(ctx context.Context, o Options, a attempt) error {
 				return s.blame(err)
 			}
 		}
-		for _, change := range describePeer(cmp.Or(s.written, s.old), &a.peers[i]) {
+		for _, change := range describePeer(cmp.Or(s.written(), s.old), &a.peers[i]) {
 			o.say("%s: %s", s.Name, change)
 		}
 		if err := s.writePeer(ctx, forReal, &a.peers[i]); err != nil {
@@ -91,11 +87,14 @@ type relabelling struct {
 	label, picked *string
 }
 
-func (s *side) relabel(ctx context.Context, m mode, r relabelling) error {
-	patch := map[string]any{"metadata": map[string]any{
+func (r relabelling) patch() any {
+	return map[string]any{"metadata": map[string]any{
 		"labels": map[string]*string{api.GatewayLabel: r.label}, "annotations": map[string]*string{cluster.PickedAnnotation: r.picked},
 	}}
-	if err := s.send(ctx, m, http.MethodPatch, "api/v1/nodes/"+r.node, patch); err != nil {
+}
+
+func (s *side) relabel(ctx context.Context, m mode, r relabelling) error {
+	if err := s.send(ctx, m, http.MethodPatch, "api/v1/nodes/"+r.node, r.patch()); err != nil {
 		return fmt.Errorf("label the node %s: %w", r.node, err)
 	}
 	return nil
@@ -103,9 +102,17 @@ func (s *side) relabel(ctx context.Context, m mode, r relabelling) error {
 
 var errEdited = errors.New("somebody else has changed it meanwhile: run the command again")
 
+// written returns what the run has last sent, or nil.
+func (s *side) written() *api.Peer {
+	if len(s.sent) == 0 {
+		return nil
+	}
+	return s.sent[len(s.sent)-1]
+}
+
 // writePeer creates or updates the side's Peer, unless it is as wanted.
 func (s *side) writePeer(ctx context.Context, m mode, p *api.Peer) (err error) {
-	before := cmp.Or(s.written, s.old)
+	before := cmp.Or(s.written(), s.old)
 	if len(describePeer(before, p)) == 0 {
 		return nil
 	}
@@ -117,16 +124,14 @@ func (s *side) writePeer(ctx context.Context, m mode, p *api.Peer) (err error) {
 				return errEdited
 			}
 			current.Spec = p.Spec
-			for key, value := range p.Annotations {
-				metav1.SetMetaDataAnnotation(&current.ObjectMeta, key, value)
-			}
+			setClusterID(current, clusterID(p))
 			return nil
 		})
 	}
 	// Unless it was refused, it may have landed.
 	refusal, answered := errors.AsType[*cluster.StatusError](err)
 	if refused := errors.Is(err, errEdited) || answered && refusal.Code < http.StatusInternalServerError; m == forReal && !refused {
-		s.written = p
+		s.sent = append(s.sent, p)
 	}
 	if answered && refusal.Code == http.StatusBadRequest {
 		err = fmt.Errorf("%w: the CRDs may be older than this command: apply the chart's, which helm upgrade leaves as they are", err)
@@ -157,54 +162,6 @@ func (s *side) update(ctx context.Context, m mode, edit func(*api.Peer) error) (
 func (s *side) deletePeer(ctx context.Context, m mode) error {
 	if err := s.send(ctx, m, http.MethodDelete, peersPath+s.peerName, nil); err != nil && !errors.Is(err, cluster.ErrNotFound) {
 		return fmt.Errorf("delete the Peer %s: %w", s.peerName, err)
-	}
-	return nil
-}
-
-// undo takes back the side's writes. Its error says what remains, and how to remove that.
-func (s *side) undo(ctx context.Context, o Options) (err error) {
-	step := func(what, byHand string, do func() error) {
-		o.say("%s: %s", s.Name, what)
-		failure := do()
-		// An API server that has failed once is not waited for again.
-		for try := 0; failure != nil && err == nil && try < 3 && pause(ctx, time.Second) == nil; try++ {
-			failure = do()
-		}
-		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("in %s, could not %s: %w: run kubectl %s %s", s.Name, what, failure, s.Flags(), byHand))
-		}
-	}
-	switch {
-	case s.written == nil:
-	case s.old == nil:
-		step("delete the Peer "+s.peerName, "delete peer "+s.peerName, func() error { return s.deletePeer(ctx, forReal) })
-	default:
-		step("restore the Peer "+s.peerName, "edit peer "+s.peerName, func() error { return s.update(ctx, forReal, s.restore) })
-	}
-	for _, r := range s.labelled {
-		step("remove the label from the node "+r.node, fmt.Sprintf("label node %s %s-", r.node, api.GatewayLabel), func() error {
-			if err := s.relabel(ctx, forReal, r); !errors.Is(err, cluster.ErrNotFound) {
-				return err
-			}
-			return nil
-		})
-	}
-	return err
-}
-
-// restore gives a Peer its old spec. A choice for "auto" that has left the status since is pinned, or it would be lost.
-func (s *side) restore(current *api.Peer) error {
-	current.Spec = s.oldSpec()
-	for i, n := range current.Spec.Networks {
-		for _, chosen := range s.old.Status.Networks {
-			if n.Mapped == api.Auto && chosen.Remote == n.Remote && !slices.Contains(s.written.Spec.Networks, chosen) {
-				current.Spec.Networks[i] = chosen
-			}
-		}
-	}
-	delete(current.Annotations, clusterAnnotation)
-	if id := s.old.Annotations[clusterAnnotation]; id != "" {
-		metav1.SetMetaDataAnnotation(&current.ObjectMeta, clusterAnnotation, id)
 	}
 	return nil
 }
