@@ -39,7 +39,7 @@ func printDiagnosis(w io.Writer, report doctor.Report) {
 		printFinding(w, f.Severity, f.ID, f.File, f.Message, f.Fix)
 	}
 	if report.Healthy() {
-		fmt.Fprintln(w, "No fault found. Doctor sends no packet: to learn whether an address answers, use causeway trace.")
+		fmt.Fprintln(w, "No fault found on this node, nor by its agent's probes if it has an agent. To learn whether an address answers, use causeway trace.")
 	}
 }
 

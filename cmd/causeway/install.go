@@ -198,7 +198,7 @@ func printChanges(cmd *cobra.Command, out output, report install.Report, dryRun 
 			fmt.Fprintf(w, "network %q is installed as %s\n", report.Network, report.File)
 		}
 		for _, warning := range report.Warnings {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", terminalText(fmt.Sprint(warning)))
 		}
 	})
 }

@@ -56,7 +56,7 @@ func peerAddCommand() *cobra.Command {
 			if err := a.edit(a.add); err != nil {
 				return err
 			}
-			fmt.Fprint(cmd.ErrOrStderr(), advice)
+			fmt.Fprint(cmd.ErrOrStderr(), terminalText(advice))
 			return a.out.print(cmd, a.spec, func(w io.Writer) {
 				for _, n := range a.spec.Networks {
 					fmt.Fprintf(w, "%s of %s is %s here.\n", n.Remote, a.spec.Name, n.Mapped)

@@ -178,7 +178,7 @@ func (e *peerExport) run(cmd *cobra.Command) error {
 		return err
 	}
 	for _, warning := range warnings {
-		fmt.Fprintf(cmd.ErrOrStderr(), "causeway: note: %s\n", warning)
+		note(cmd, "%s", warning)
 	}
 	return e.out.print(cmd, p, func(w io.Writer) { fmt.Fprintf(w, "%s", text) })
 }

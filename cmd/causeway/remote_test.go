@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/causeway-cni/causeway/internal/diagnose/cluster"
+	"github.com/causeway-cni/causeway/internal/diagnose/health"
+	"github.com/causeway-cni/causeway/internal/diagnose/remote"
 )
 
 // What needs a kubelet is tested in e2e/kube. These tests need answers that a real cluster will not give on request.
@@ -63,6 +68,31 @@ func TestTranslateNeedsOnlyThePeers(t *testing.T) {
 func TestStatusShowsThePeersThoughNoAgentAnswers(t *testing.T) {
 	expect(t, "status"+withPeer(t, "", time.Now()), 1, "lab-t True healthy", "no agent's pod in any namespace")
 	expect(t, "status"+withPeer(t, "", time.Now().Add(-time.Hour)), 1, "lab-t Unknown unknown NoAgent")
+}
+
+func TestStatusNamesTheContextInAFix(t *testing.T) {
+	config := serveAPI(t, map[string]string{peersPath: `{"items": [{"metadata": {"name": "lab-t"}, "status": {"conditions": [
+		{"type": "Ready", "status": "False", "reason": "ProbeLost", "message": "silent. Fix: causeway doctor --cluster --context THIS --peer-context PEER"}]}}]}`})
+	for _, format := range []string{"", " --json"} {
+		expect(t, "status --kubeconfig "+config+format, 1, "--context lab --peer-context PEER")
+	}
+}
+
+func TestANodesFixGetsTheContext(t *testing.T) {
+	path := filepath.Join(t.TempDir(), `a\b`)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Rename(serveAPI(t, nil), path)); err != nil { // on Windows, a is a directory
+		t.Fatal(err)
+	}
+	c, err := remote.Open(cluster.Source{Kubeconfig: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := output{}.withContext(c, health.FixAskPeer)
+	var decoded string
+	err = json.Unmarshal([]byte(output{json: true}.withContext(c, `"`+health.FixAskPeer+`"`)), &decoded)
+	if err != nil || decoded != text || !strings.Contains(text, path) || !strings.Contains(text, " --context lab --peer-context PEER") {
+		t.Errorf("the fix is %s, and in JSON %s: %v", text, decoded, err)
+	}
 }
 
 func TestAClustersTextCannotSteerTheTerminal(t *testing.T) {

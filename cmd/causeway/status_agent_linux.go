@@ -20,7 +20,7 @@ func agentSection(network *conflist.Network) (*section, error) {
 	}
 	well := len(record.Findings) == 0
 	for _, v := range record.Peers {
-		well = well && v.State == health.Healthy
+		well = well && (v.State == health.Healthy || v.LacksProbeAddress())
 	}
 	return &section{key: "agent", value: record, well: well, text: func(w io.Writer) { printRecord(w, record) }}, nil
 }
@@ -34,6 +34,10 @@ func printRecord(w io.Writer, record *health.Record) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(record.Peers)) {
 		v := record.Peers[name]
+		if v.LacksProbeAddress() {
+			printUnprobed(w, name)
+			continue
+		}
 		fmt.Fprintf(w, "By the agent's probes, %s\n", printable(v.About(name)))
 		if v.Fix != "" {
 			fmt.Fprintf(w, "  Fix: %s\n", printable(v.Fix))

@@ -41,6 +41,7 @@ func statusCluster(cmd *cobra.Command, out output, where remoteFlags) error {
 	if failure == nil {
 		status.Node = agent.Node
 		result, failure = agent.Run(cmd.Context(), time.Minute, out.forNode("status"))
+		result.Stdout = out.withContext(c, result.Stdout)
 	}
 	values := map[string]any{}
 	if out.json && result.Stdout != "" {
@@ -96,11 +97,17 @@ func (s clusterStatus) print(w io.Writer) {
 			printable(cmp.Or(p.Reason, "-")), printable(cmp.Or(p.ActiveGateway, "-")))
 	}
 	for _, p := range s.Peers {
-		if p.State != health.Healthy || p.Untested != "" {
+		if p.LacksProbeAddress() {
+			printUnprobed(w, p.Name)
+		} else if p.State != health.Healthy || p.Untested != "" {
 			fmt.Fprintf(w, "Peer %s: %s\n", printable(p.Name), printable(p.String()))
 		}
 		if p.Refused != "" {
 			fmt.Fprintf(w, "The spec of the Peer %s is refused: %s\n", printable(p.Name), printable(p.Refused))
 		}
 	}
+}
+
+func printUnprobed(w io.Writer, peer string) {
+	fmt.Fprintf(w, "Nothing probes peer %s, so it is not known whether it works (%s): %s\n", printable(peer), health.ReasonNoProbe, health.NoProbeAddress.Message)
 }

@@ -50,6 +50,7 @@ func traceCluster(cmd *cobra.Command, out output, where remoteFlags, r trace.Req
 	if err != nil {
 		return err
 	}
+	result.Stdout = out.withContext(c, result.Stdout)
 	return out.relay(cmd, result)
 }
 

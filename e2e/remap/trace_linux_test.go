@@ -89,7 +89,9 @@ func TestTraceNamesAFaultOfThisNodeAndItsFixWorks(t *testing.T) {
 		"an IPv6 rule": {fault: `ip -6 rule add pref 5 from fd00:127:0:4a01::23 blackhole`, target: web(serverMapped6), want: outcome{trace.NodeFault, "RoutingRule", "blackhole"}},
 		"a route in our table": {fault: `ip route add 10.71.8.0/24 via 192.0.2.254 table $(ip rule list pref 50 | grep -o '[0-9]\{7\}')`,
 			want: outcome{trace.NoRoute, "RoutingRule", "in our routing table"}},
-		"a rule for the replies": {fault: otherTable + `ip rule add pref 60 iif $1 lookup 7`, want: outcome{trace.NodeFault, "RoutingRule", "the peer's packets"}},
+		"a rule for all of the replies": {fault: otherTable + `ip rule add pref 60 lookup 7`, want: outcome{trace.NodeFault, "RoutingRule", "the peer's packets"}},
+		"a first rule for the replies":  {fault: otherTable + `ip rule add pref 0 iif $1 lookup 7`, want: outcome{trace.NodeFault, "RoutingRule", "the peer's packets"}},
+		"a rule for the replies":        {fault: otherTable + `ip rule add pref 60 iif $1 lookup 7`, want: outcome{trace.NodeFault, "RoutingRule", "the peer's packets"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t).start()
@@ -105,6 +107,9 @@ func TestTraceNamesAFaultOfThisNodeAndItsFixWorks(t *testing.T) {
 			}
 			if !c.noFix {
 				p.a.Sh(r.Fix)
+				if strings.Contains(c.fault, "lookup 7") {
+					mustContain(t, "the rules", p.a.Run("ip", "rule"), "lookup 7")
+				}
 				p.client.Expect("tcp", address, "server", seen)
 			}
 		})
@@ -174,6 +179,49 @@ func TestTraceIsNotHealthyWhereOnlyPingsPass(t *testing.T) {
 	p.a.expectTrace(serverMapped, outcome{trace.PingOnly, "TCPLost", "give a port"})
 	p.b.Run("iptables", "-I", "INPUT", "-p", "tcp", "-j", "DROP")
 	p.a.expectTrace(web(serverMapped), outcome{trace.PingOnly, "TCPLost", "probe address"})
+}
+
+func TestTraceFromAPodNeedsThatPodsTCP(t *testing.T) {
+	p := newPair(t)
+	p.toB.VXLAN.Endpoints[0].Probe = farNode
+	p.a.apply(p.toB)
+	p.b.write(p.toA)
+	p.server = p.b.pod("server", serverAddr, serverAddr6)
+	pod := p.a.namedPod("web", clientAddr)
+	p.b.Listen("tcp", ":9655") // as the far agent does
+	p.b.Sh(`iptables -I FORWARD -s $1 -p tcp -j DROP; iptables -I INPUT -s $1 -p tcp -j DROP`, clientMapped)
+	expectCutOff(pod, web(serverMapped))
+	p.a.expectTrace(serverMapped+" --from shop/web", outcome{verdict: trace.Policy})
+	p.b.Run("iptables", "-I", "FORWARD", "-p", "tcp", "-j", "DROP")
+	p.a.expectTrace(serverMapped+" --from shop/web", outcome{verdict: trace.PingOnly})
+	p.b.Run("iptables", "-D", "INPUT", "1")
+	p.a.expectTrace(serverMapped+" --from shop/web", outcome{trace.Healthy, "", "The address itself took no TCP"})
+}
+
+func TestAFixForTheNodesOwnRepliesOpensNoPort(t *testing.T) {
+	for name, fault := range map[string]string{
+		"iptables": `iptables -A INPUT ! -p udp -j DROP`,
+		"nft":      `nft add table ip host; nft add chain ip host in '{ type filter hook input priority 0; }'; nft add rule ip host in meta l4proto '{ tcp, icmp }' drop`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t).start()
+			const fromNode, ownPort = " --from shop/host --from-address 192.0.2.1", "10.71.2.1:22"
+			p.a.Listen("tcp", ":22")
+			p.b.expectTrace(ownPort, healthy)
+			p.a.Sh(fault)
+			p.a.Sh(p.a.expectTrace(web(serverMapped)+fromNode, outcome{trace.NodeFault, "FirewallDrops", "the replies"}).Fix)
+			p.a.expectTrace(web(serverMapped)+fromNode, healthy)
+			var pings health.Verdict // as the agent asks about its own
+			p.a.Must(func() error {
+				pings, _ = nodefault.Find(nodefault.Query{Destination: netip.MustParseAddr(serverMapped), Protocol: "icmp"})
+				return nil
+			})
+			p.a.Sh(pings.Fix)
+			p.a.expectTrace(serverMapped+fromNode, healthy)
+			expectCutOff(p.server, ownPort)
+		})
+	}
+	t.Parallel()
 }
 
 func TestTraceOfAServiceFindsABlackHole(t *testing.T) {
@@ -264,6 +312,19 @@ func TestTraceSharesTheAgentsVerdict(t *testing.T) {
 	go health.Serve(listener, func() health.Record { return *current.Load() })
 	r := p.a.expectTrace(serverMapped, healthy)
 	mustContain(t, "the steps", stepsOf(r, "source")+stepsOf(r, "agent"), "the agent's probe pod (10.127.66.9)", "all answer")
+
+	for _, v := range []health.Verdict{health.NoProbeAddress, health.Unknown.Because(health.ReasonProbing, "under way")} {
+		record(v)
+		mustContain(t, "the agent's step", stepsOf(p.a.expectTrace(serverMapped, healthy), "agent"), v.Message)
+	}
+	for v, want := range map[health.Verdict]int{health.NoProbeAddress: 0, health.Unknown.Because(health.ReasonNoProbe, "it cannot send its probes"): 1} {
+		record(v)
+		if out, status := p.a.Try("causeway", "status", "--config", p.a.network.File); status != want || strings.Contains(out, "Nothing probes peer b") != (want == 0) {
+			t.Errorf("status exited %d, want %d:\n%s", status, want, out)
+		}
+	}
+	record(health.Unknown.Because(health.ReasonNoProbe, "it cannot send its probes"))
+	p.a.expectTrace(serverMapped, outcome{verdict: trace.Degraded})
 
 	record(health.Degraded.Because(health.ReasonStandbyLost, "a standby is lost"))
 	p.a.expectTrace(serverMapped, outcome{trace.Degraded, health.ReasonStandbyLost, "a standby is lost"})

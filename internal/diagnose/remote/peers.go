@@ -67,8 +67,10 @@ type PeerState struct {
 	Refused string `json:"refused,omitempty"`
 }
 
-// Well reports whether the peer is shown to be healthy, with its latest spec.
-func (s PeerState) Well() bool { return s.Refused == "" && s.State == health.Healthy }
+// Well reports whether the peer has its latest spec, and is shown to be healthy or has nothing to probe.
+func (s PeerState) Well() bool {
+	return s.Refused == "" && (s.State == health.Healthy || s.LacksProbeAddress())
+}
 
 // States returns the state of each peer, and never nil. current is false if the agents'
 // Lease cannot be read, which alone shows that the Peers' status is still kept.
@@ -82,6 +84,7 @@ func (c *Cluster) States(ctx context.Context, peers []api.Peer) (states []PeerSt
 	states = []PeerState{}
 	for _, p := range peers {
 		s := PeerState{Name: p.Name, Verdict: snapshot.Verdict(p), ActiveGateway: p.Status.ActiveGateway, Ready: metav1.ConditionUnknown}
+		s.Message, s.Fix = c.WithRealNames(s.Message), c.WithRealNames(s.Fix)
 		switch s.State {
 		case health.Healthy, health.Degraded:
 			s.Ready = metav1.ConditionTrue

@@ -44,6 +44,12 @@ func (c *Cluster) kubectl(format string, args ...any) string {
 	return command + fmt.Sprintf(format, args...)
 }
 
+// WithRealNames names this cluster in the commands of a text that one of its agents has written.
+func (c *Cluster) WithRealNames(text string) string {
+	named := cluster.Cluster{Kubeconfig: c.source.Kubeconfig, Context: c.client.Context}
+	return named.WithRealNames(text, nil)
+}
+
 // A right is what RBAC must allow. An empty namespace means the whole cluster.
 type right struct{ verbs, resource, namespace string }
 

@@ -21,6 +21,7 @@ func (t *tracer) shareAgentsVerdict() {
 	t.step("agent", "peer %s is %s (%s): %s", t.before.Name, v.State, v.Reason, v.Message)
 	switch {
 	case v.State == health.Healthy:
+	case v.LacksProbeAddress(), v.Reason == health.ReasonProbing: // the agent knows nothing against the trace
 	case t.Verdict == Healthy:
 		t.concludeWith(Degraded, v)
 		t.Reason = "this address answers, but " + v.Message

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/causeway-cni/causeway/internal/kernel"
@@ -102,7 +103,7 @@ func (t *tracer) explainSilentPort(a attempt) {
 	if t.blameFarPolicy(a) {
 		return
 	}
-	if r, probed := t.dialProbePort(); probed && !responds(r) {
+	if r, probed := t.dialProbePort(t.prober); probed && !responds(r) {
 		t.conclude(PingOnly, "pings cross the link, but TCP gets no answer, here or at the endpoint's probe address: a firewall on a gateway or at the far side drops TCP")
 		return
 	}
@@ -113,13 +114,7 @@ func (t *tracer) explainSilentPort(a attempt) {
 func (t *tracer) explainAddress(a attempt) {
 	switch {
 	case a.ping.Outcome == probe.Answered:
-		// The far agent's responder is behind that node's forwarding, as a pod is.
-		if r, _ := t.dialProbePort(); r.Outcome == probe.Answered {
-			t.confirm(a)
-			return
-		}
-		t.conclude(PingOnly, "pings come back, but TCP to port %d is neither taken nor reset: a firewall on the way or at that address drops TCP. "+
-			"If it is meant to admit only some ports, %s", kernel.ProbePort, t.giveAPort())
+		t.explainPingOnly(a)
 	case responds(a.tcp):
 		t.concludeSilent("the link works, and the address answers TCP, but no ping: %s", t.giveAPort())
 	case a.ping.From.IsValid():
@@ -131,6 +126,27 @@ func (t *tracer) explainAddress(a attempt) {
 			"A Service address never answers one: %s", t.giveAPort())
 	default:
 		t.explainSilentLink()
+	}
+}
+
+// explainPingOnly is for an address that answers a ping and no TCP. It may admit only some ports, so
+// the far agent's responder stands in, which is behind that node's forwarding as a pod is.
+func (t *tracer) explainPingOnly(a attempt) {
+	dialer := t.prober
+	if t.Pod != "" { // another sender's TCP says nothing of this pod's
+		if t.blameFarPolicy(a) {
+			return
+		}
+		dialer = func(netip.Addr) sender { return a.from }
+	}
+	if r, _ := t.dialProbePort(dialer); r.Outcome != probe.Answered {
+		t.conclude(PingOnly, "pings come back, but TCP to port %d is neither taken nor reset: a firewall on the way or at that address drops TCP. "+
+			"If it is meant to admit only some ports, %s", kernel.ProbePort, t.giveAPort())
+		return
+	}
+	t.confirm(a)
+	if t.Verdict == Healthy {
+		t.Reason += ". The address itself took no TCP, and only the far agent's probe port did: to test the address, " + t.giveAPort()
 	}
 }
 

@@ -5,8 +5,8 @@ import "github.com/causeway-cni/causeway/internal/diagnose/health"
 // Verdict is the outcome of a trace. docs/troubleshooting.md explains each.
 type Verdict string
 
-// The verdicts. Healthy means that the address answered through the translation, that
-// full-sized packets pass, and that neither the node nor its agent knows of a fault.
+// The verdicts. Healthy means that the address answered through the translation, that neither the
+// node nor its agent knows of a fault, and that full-sized packets pass, unless the reason says that they are not tested.
 const (
 	Healthy     Verdict = "healthy"
 	Degraded    Verdict = "degraded"

@@ -38,14 +38,15 @@ func (t *tracer) measure(a attempt) {
 	g, found := t.findGauge(a)
 	if !found {
 		t.step("mtu", "not measured, since nothing at the far side answers a ping")
-		t.conclude(Healthy, "%s. Large packets are not tested: give the peer's endpoint a probe address", success)
+		t.conclude(Healthy, "%s. Large packets are not tested and may still be lost, since nothing at the far side answers a ping: "+
+			"give the peer's endpoint a probe address that does", success)
 		return
 	}
 	limit := min(t.before.MTU, cmp.Or(g.from.mtu, t.before.MTU))
 	fits, reported := t.largest(g, limit)
 	passed := fmt.Sprintf("a probe of %d bytes came back through the translation", fits)
 	if g.byError {
-		passed = fmt.Sprintf("a probe of %d bytes reached the far side", fits)
+		passed = fmt.Sprintf("a probe of %d bytes reached the far side; large packets are not tested on the way back", fits)
 		t.step("mtu", "packets of up to %d bytes reach the far side; the plan has %d", fits, t.before.MTU)
 	} else {
 		t.step("mtu", "packets of up to %d bytes come back from %s; the plan has %d", fits, cmp.Or(g.echo.To, t.to), t.before.MTU)

@@ -53,13 +53,13 @@ func (t *tracer) answeringProbeAddress(prober func(netip.Addr) sender) (netip.Ad
 }
 
 // dialProbePort dials the far agent's responder. It returns false if no probe address answers a ping.
-func (t *tracer) dialProbePort() (probe.Result, bool) {
+func (t *tracer) dialProbePort(dialer func(netip.Addr) sender) (probe.Result, bool) {
 	addr, found := t.answeringProbeAddress(t.prober)
 	if !found {
 		return probe.Result{}, false
 	}
 	to := netip.AddrPortFrom(addr, kernel.ProbePort)
-	r := t.dial(t.prober(addr), to)
+	r := t.dial(dialer(addr), to)
 	t.step("link", "TCP to the endpoint's probe address %s: %s", to, t.describe(r))
 	return r, true
 }
