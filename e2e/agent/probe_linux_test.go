@@ -46,6 +46,11 @@ func TestProbeResponder(t *testing.T) {
 			t.Errorf("a pod of its own cluster is told %s", side)
 		}
 	})
+	t.Run("the veth has no address, by which Cilium would take it over", func(t *testing.T) {
+		if out := near.Run("ip", "-oneline", "address", "show", "dev", "cwvprobe"); strings.Contains(out, "inet") {
+			t.Error(out)
+		}
+	})
 	t.Run("the probe pod is repaired", func(t *testing.T) {
 		for _, damage := range []string{"ip link delete cwvprobe", "nft delete table inet causeway-probe", "ip route flush dev cwvprobe"} {
 			far.Sh(damage)

@@ -181,7 +181,10 @@ func (plan Plan) syncNode(rec *drift.Reconciler, node *rtnl.Conn, link netlink.L
 		neighbours = append(neighbours, rtnl.Neighbour{Addr: addr, MAC: podMAC})
 		routes = append(routes, rtnl.Route{Dst: prefix.Single(addr), Metric: kernel.ProbeMetric, Dev: Device})
 	}
-	if err := bringUp(node, link); err != nil {
+	// Cilium takes over a device that has an address, even a link-local one. Its programs
+	// would then forward the probes past our NAT.
+	const noLinkLocal = 1
+	if err := errors.Join(node.SyncSettings(rec, link, rtnl.AddrGenMode.To(noLinkLocal)), bringUp(node, link)); err != nil {
 		return err
 	}
 	return errors.Join(node.SyncNeighbours(rec, link, neighbours), syncRoutes(rec, node, routes), syncFallbacks(node, plan.addrs()))
