@@ -35,7 +35,8 @@ func probePlan(s *remap.State, first conflist.Plugin, own, cluster []netip.Prefi
 		addr := podprobe.Address{Addr: primary.SpareOutsidePods(source.Is6())}
 		if spare, found := spareIn(own, source); found {
 			addr = podprobe.Address{Addr: spare, Routable: true}
-		} else if spare, found := spareIn(cluster, source); found && !standby {
+		} else if spare, found := spareIn(cluster, source); found && !standby && !prefix.AnyContains(s.Subnets(), spare) {
+			// On the node with the cluster's last subnet, it would be a bridge's broadcast address.
 			addr.Addr = spare
 		}
 		plan.Addresses = append(plan.Addresses, addr)
