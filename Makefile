@@ -136,12 +136,13 @@ check-manifest:
 	@diff -u deploy/causeway.yaml bin/causeway.yaml || { echo "deploy/causeway.yaml is behind the chart: run make manifest"; exit 1; }
 
 # make test-kube KUBE_TESTS='./kube -v -run TestTwoClusters/repair' runs a part.
+# These tests mostly wait, so two packages run at a time.
 test-kube: check-manifest build test-tools release-programs image
 	scripts/install-packages conntrack iproute2 iptables iputils-ping nftables wireguard-go
 	scripts/build-containerd debian
 	scripts/unpack-packages $(TOOLS)/prometheus prometheus
 	CAUSEWAY_KUBERNETES=$$(scripts/install-kubernetes) && export CAUSEWAY_KUBERNETES && cd e2e && \
-		CAUSEWAY_PROMETHEUS=$(TOOLS)/prometheus CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -p 1 -tags kube $(KUBE_TESTS)
+		CAUSEWAY_PROMETHEUS=$(TOOLS)/prometheus CAUSEWAY_CONTAINERD=$(TOOLS)/containerd-debian $(GOTEST) -p 2 -timeout 30m -tags kube $(KUBE_TESTS)
 
 KUBE_ROUTER_VERSION := v2.1.0
 KUBE_ROUTER := $(TOOLS)/kube-router-$(KUBE_ROUTER_VERSION)/kube-router

@@ -18,6 +18,7 @@
 //
 //	cidrs          compares the CIDRs in force with the cluster's
 //	egress         the egress addresses that this node holds, and its pods' routes to the others
+//	egress-segment checks that the node's segment carries them
 //	doctor         the checks of causeway doctor
 //	report         composes this node's NodeReport
 //	report-writer  writes it
