@@ -317,13 +317,13 @@ func TestTraceSharesTheAgentsVerdict(t *testing.T) {
 		record(v)
 		mustContain(t, "the agent's step", stepsOf(p.a.expectTrace(serverMapped, healthy), "agent"), v.Message)
 	}
-	for v, want := range map[health.Verdict]int{health.NoProbeAddress: 0, health.Unknown.Because(health.ReasonNoProbe, "it cannot send its probes"): 1} {
+	for v, want := range map[health.Verdict]int{health.NoProbeAddress: 0, health.Unknown.Because(health.ReasonCannotProbe, "it cannot send its probes"): 1} {
 		record(v)
 		if out, status := p.a.Try("causeway", "status", "--config", p.a.network.File); status != want || strings.Contains(out, "Nothing probes peer b") != (want == 0) {
 			t.Errorf("status exited %d, want %d:\n%s", status, want, out)
 		}
 	}
-	record(health.Unknown.Because(health.ReasonNoProbe, "it cannot send its probes"))
+	record(health.Unknown.Because(health.ReasonCannotProbe, "it cannot send its probes"))
 	p.a.expectTrace(serverMapped, outcome{verdict: trace.Degraded})
 
 	record(health.Degraded.Because(health.ReasonStandbyLost, "a standby is lost"))

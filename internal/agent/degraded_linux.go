@@ -51,7 +51,7 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 	if err == nil && list.Continue != "" { // the gateways know the cause best, so they must be among them
 		var gateways api.NodeReportList
 		err = d.apiServer.List(ctx, &gateways, client.MatchingLabels{api.DegradedLabel: "true", api.GatewayLabel: "true"})
-		list.Items = append(gateways.Items, slices.DeleteFunc(list.Items, func(r api.NodeReport) bool { return r.Labels[api.GatewayLabel] == "true" })...)
+		list.Items = slices.Concat(gateways.Items, slices.DeleteFunc(list.Items, func(r api.NodeReport) bool { return r.Labels[api.GatewayLabel] == "true" }))
 	}
 	d.readAt = d.clock.Now()
 	if err != nil {

@@ -194,7 +194,7 @@ func (r *round) probe(to netip.Addr) (health.Verdict, podprobe.Observation) {
 	target := podprobe.Target{To: to, MTU: podMTU(r.link, to), PingOnly: r.link.Kind == peer.Route, Known: r.digest}
 	seen, err := r.pod.Observe(target)
 	if err != nil {
-		return health.Unknown.Because(health.ReasonNoProbe, "the node %s cannot send its probes: %v", r.node, err), seen
+		return health.Unknown.Because(health.ReasonCannotProbe, "the node %s cannot send its probes: %v", r.node, err), seen
 	}
 	if seen.Side != nil {
 		r.far = seen.Side

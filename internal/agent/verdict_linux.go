@@ -107,7 +107,7 @@ func (e evidence) whileAnswering() health.Verdict {
 	var found []health.Verdict
 	switch {
 	case e.noProbePod != nil:
-		found = append(found, health.Unknown.Because(health.ReasonNoProbe, "%s answers the node %s, which cannot probe as a pod would: %v", e.probeAddresses(), e.node, e.noProbePod))
+		found = append(found, health.Unknown.Because(health.ReasonCannotProbe, "%s answers the node %s, which cannot probe as a pod would: %v", e.probeAddresses(), e.node, e.noProbePod))
 	case e.probes == nil:
 		return probing
 	case e.probes.byOwnLink && ownLinkIsLost(e.view): // the pods of a standby do not take that link
@@ -141,7 +141,7 @@ func (e evidence) whileSilent() health.Verdict {
 	case e.linkCause.State != "":
 		return e.linkCause
 	case len(v.Serving) == 0 && v.Pair != ping.Down:
-		return health.Unknown.Because(health.ReasonNoProbe, "there is no address to probe: set probe on each endpoint, or on the route")
+		return health.NoProbeAddress
 	case len(v.Serving) == 0:
 		return health.Broken.Because(health.ReasonNoLink, "the gateway %s cannot hold the link", gateway).WithFix("kubectl get nodereport %s -o yaml", gateway)
 	case v.Pair == ping.Up && gateway != e.node && v.Endpoint != "":

@@ -86,7 +86,7 @@ func usualFix(v health.Verdict, node string) string {
 		return "none; an agent of this release on the far side would test the rest"
 	case v.Reason == health.ReasonProbing:
 		return "try again in a few seconds"
-	case v.State == health.Unknown:
+	case v.LacksProbeAddress(), v.State == health.Unknown && v.Reason == "":
 		return "give its endpoints a probe address, as causeway peer export does"
 	}
 	return "do as the message says; causeway status --context THIS --node " + node + " shows that node"

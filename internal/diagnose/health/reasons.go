@@ -11,9 +11,10 @@ const (
 	ReasonProbeRefused    = "ProbeRefused"
 	ReasonFarSideFault    = "FarSideFault"
 
-	ReasonProbing = "Probing"
-	ReasonNoProbe = "NoProbe"
-	ReasonNoAgent = "NoAgent"
+	ReasonProbing     = "Probing"
+	ReasonNoProbe     = "NoProbe"
+	ReasonCannotProbe = "CannotProbe"
+	ReasonNoAgent     = "NoAgent"
 
 	ReasonNoGateway       = "NoGateway"
 	ReasonGatewayDown     = "GatewayDown"
@@ -30,6 +31,12 @@ const (
 	ReasonWrongCIDRs      = "WrongCIDRs"
 	ReasonExposeOutside   = "ExposeOutside"
 )
+
+// NoProbeAddress is the verdict on a peer whose spec gives the agents nothing to probe.
+var NoProbeAddress = Unknown.Because(ReasonNoProbe, "there is no address to probe: set probe on each endpoint, or on the route")
+
+// LacksProbeAddress reports whether v is NoProbeAddress, which is no fault.
+func (v Verdict) LacksProbeAddress() bool { return v.Reason == ReasonNoProbe }
 
 // Fixes that need the names of both clusters' contexts, which an agent does not know.
 // Doctor puts them in place of BothContexts if it was given them.
