@@ -49,6 +49,9 @@ func (c Config) Changes(needs Needs) (changes []Change) {
 	if needs.SharesConfig && c.isOn("cni-exclusive") && c.Keys["write-cni-conf-when-ready"] != "" {
 		changes = append(changes, Change{"it renames every conflist but its own", []string{"cni.exclusive=false"}})
 	}
+	if len(needs.Mapped) > 0 && c.isOn("install-no-conntrack-iptables-rules") {
+		changes = append(changes, Change{"it turns off connection tracking for the pod CIDR, which the probes and the node's own traffic to a peer need", []string{"installNoConntrackIptablesRules=false"}})
+	}
 	if needs.SkipsRouting {
 		changes = append(changes, Change{"while it has one device it sends all that pods send there, with no route lookup", c.devices(needs)})
 	}

@@ -19,6 +19,8 @@ func TestChangesAskOnlyForWhatIsMissing(t *testing.T) {
 	}{
 		{name: "exclusive", keys: "cni-exclusive=true write-cni-conf-when-ready=/x", needs: Needs{SharesConfig: true}, want: "cni.exclusive=false"},
 		{name: "exclusive, but it writes no conflist", keys: "cni-exclusive=true", needs: Needs{SharesConfig: true}},
+		{name: "no conntrack", keys: "install-no-conntrack-iptables-rules=true", needs: Needs{Mapped: mapped}, want: "installNoConntrackIptablesRules=false"},
+		{name: "no conntrack, and no peer", keys: "install-no-conntrack-iptables-rules=true"},
 		{name: "Services", needs: services, want: "bpf.lbExternalClusterIP=true devices={cnicw-i+} forceDeviceDetection=true"},
 		{name: "Services, with listed devices", keys: "bpf-lb-external-clusterip=true devices=eth0,ens+", needs: services, want: "devices={cnicw-i+,eth0,ens+}"},
 		{name: "Services in order", keys: "bpf-lb-external-clusterip=true devices=cnicw-i+", needs: services},
