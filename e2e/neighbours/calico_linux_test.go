@@ -33,7 +33,7 @@ var felixSettings = []string{
 }
 
 func calico(vxlanMode string) neighbour {
-	return neighbour{directory: "calico", families: 2, kubeProxy: true, blocks: calicoBlocks, start: func(s *site) {
+	return neighbour{directory: "calico", families: 2, kubeProxy: true, namesPodCIDRs: true, blocks: calicoBlocks, start: func(s *site) {
 		s.Kubectl("create", "--filename", s.path("crds"))
 		s.Kubectl("wait", "--for=condition=Established", "crd", "--all")
 		create := func(kind, name, spec string) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +15,6 @@ import (
 	"github.com/causeway-cni/causeway/e2e/lab"
 	"github.com/causeway-cni/causeway/internal/kube/api"
 )
-
-const peerPath = "/apis/causeway.dev/v1alpha1/peers/vxlan"
 
 // withTheChart takes the command's install away from under the running pods, and starts anew.
 func (w *world) withTheChart() {
@@ -30,20 +29,26 @@ func (w *world) withTheChart() {
 	w.Kubectl("create", "namespace", cluster.AgentNamespace)
 	w.Kubectl("create", "secret", "generic", api.EgressSecret, "--namespace", cluster.AgentNamespace, "--from-literal="+api.EgressKey+"="+rand.Text())
 	w.installChart("egress.enabled=true")
+	w.checkReports("chart/the CIDRs", func(status api.NodeStatus) bool {
+		return slices.Equal(status.ClusterCIDRs, w.PodCIDRs) && slices.Equal(status.ServiceCIDRs, w.ServiceCIDRs)
+	})
 
 	if w.skipsNetfilter {
 		w.awaitDetour()
 	}
 	w.useMesh()
 	w.applyPeer("")
+	w.checkVerdicts("chart/mesh", "vxlan", false)
 	w.checkLink("chart/mesh", w.vxlan, w.worker)
 	w.checkLink("chart/mesh", w.vxlan, w.gw2)
 	w.checkServices("chart/mesh")
 
 	w.useGateways(w.gw1, w.gw2)
 	w.applyPeer("gatewaySelector: {matchLabels: {role: gw}},")
+	w.checkVerdicts("chart/gateways", "vxlan", false)
 	w.checkLink("chart/gateways", w.vxlan, w.worker)
 	w.checkServices("chart/gateways")
+	w.checkTrace("chart/gateways", w.vxlan)
 	w.checkHealth("chart/gateways")
 }
 
@@ -54,7 +59,6 @@ func (w *world) applyPeer(fields string) {
 	}
 	w.Apply(fmt.Sprintf(`{apiVersion: causeway.dev/v1alpha1, kind: Peer, metadata: {name: vxlan}, spec: {networks: [%s], %s
   vxlan: {vni: 7001, port: %d, endpoints: [{address: "%s", probe: 10.127.72.1}]}}}`, strings.Join(mappings, ","), fields, vxlanPort, w.vxlan.Addr()))
-	w.check("the probes are answered", func() error { return w.Condition(peerPath, "Ready", "True") })
 }
 
 // withEgress has the first gateway hold the address.
@@ -112,10 +116,11 @@ func (w *world) expectNoPodIn(namespace string) {
 	})
 }
 
-// withAFailover moves the peer's side to the second gateway itself, since the peer has no agent.
+// withAFailover moves the VXLAN peer to the second gateway itself, since that one has no agent.
 func (w *world) withAFailover() {
 	w.fabric.Cut(w.gw1.Node)
 	w.useGateways(w.gw2, w.gw1)
 	w.checkLink("failover", w.vxlan, w.worker)
 	w.checkLink("failover", w.vxlan, w.gw2)
+	w.checkLink("failover", w.connected, w.worker)
 }

@@ -4,6 +4,7 @@ package neighbours_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,6 +23,7 @@ var (
 	// These turn off what needs other programs, and have Cilium take the Nodes' pod CIDRs.
 	labValues     = []string{"ipam.mode=kubernetes", "l7Proxy=false", "hubble.enabled=false", "healthChecking=false", "endpointHealthChecking.enabled=false"}
 	nativeRouting = []string{"routingMode=native", "autoDirectNodeRoutes=true", "ipv4NativeRoutingCIDR=" + podCIDRs[0], "ipv6NativeRoutingCIDR=" + podCIDRs[1]}
+	ownPools      = []string{"ipam.mode=cluster-pool", "ipam.operator.clusterPoolIPv4PodCIDRList={" + podCIDRs[0] + "}", "ipam.operator.clusterPoolIPv6PodCIDRList={" + podCIDRs[1] + "}", "ipam.operator.clusterPoolIPv6MaskSize=64"}
 	bpfDatapath   = []string{"kubeProxyReplacement=true", "bpf.masquerade=true"}
 	// The lab's sockets belong to no node's cgroup, so Cilium must balance their packets.
 	packetBalancing = []string{"socketLB.hostNamespaceOnly=true"}
@@ -29,7 +31,7 @@ var (
 	// What doctor asks for. The lab's VPN is a veth, which Cilium finds only once it has a list.
 	forChaining      = []string{"cni.exclusive=false"}
 	forServices      = []string{"bpf.lbExternalClusterIP=true", "devices={cnicw-i+,!vpn0}", "forceDeviceDetection=true"}
-	forPodsAddresses = []string{"ipMasqAgent.enabled=true", "ipMasqAgent.config.nonMasqueradeCIDRs={10.71.0.0/18,10.72.0.0/18,10.73.0.0/18,fd00:71::/56,fd00:72::/56}"}
+	forPodsAddresses = []string{"ipMasqAgent.enabled=true", "ipMasqAgent.config.nonMasqueradeCIDRs={10.71.0.0/18,10.72.0.0/18,10.73.0.0/18,fd00:71::/56,fd00:72::/56,10.74.0.0/15,fd00:74::/31}"}
 )
 
 func TestCiliumWithNativeRoutingAndNoKubeProxy(t *testing.T) {
@@ -37,7 +39,13 @@ func TestCiliumWithNativeRoutingAndNoKubeProxy(t *testing.T) {
 }
 
 func TestCiliumWithATunnelAndNoKubeProxy(t *testing.T) {
-	runOutcome(t, cilium(false, slices.Concat(bpfDatapath, packetBalancing, forChaining, forServices, forPodsAddresses)))
+	n := cilium(false, slices.Concat(bpfDatapath, packetBalancing, ownPools, forChaining, forServices, forPodsAddresses), func(s *site) {
+		for _, node := range s.Nodes { // as its operator would
+			s.Apply(fmt.Sprintf(`{apiVersion: cilium.io/v2, kind: CiliumNode, metadata: {name: %s}, spec: {ipam: {podCIDRs: ["%s", "%s"]}}}`, node.Name, node.PodCIDRs[0], node.PodCIDRs[1]))
+		}
+	})
+	n.namesPodCIDRs = true
+	runOutcome(t, n)
 }
 
 func TestCiliumWithKubeProxy(t *testing.T) { runOutcome(t, cilium(true, forChaining)) }
@@ -101,12 +109,16 @@ func cilium(kubeProxy bool, values []string, prepare ...func(*site)) neighbour {
 		s.t.Cleanup(s.stopCilium)
 		s.startCilium()
 		s.awaitOnEachNode("ls " + confDir + "/*.conflist")
+		s.awaitProgram("cilium_host", "cil_from_host") // or a busy machine's first pod times out
 	}}
 }
 
-// awaitDetour waits until Cilium manages its end of the detour: by tcx, or up to 1.15 by tc.
-func (s *site) awaitDetour() {
-	s.awaitOnEachNode(`ls /sys/fs/bpf/cilium/devices/cnicw-i*/links/cil_to_netdev || tc filter show dev $(basename /sys/class/net/cnicw-i*) egress | grep cil_`)
+// awaitDetour waits until Cilium manages its end of the detour.
+func (s *site) awaitDetour() { s.awaitProgram("cnicw-i*", "cil_to_netdev") }
+
+// awaitProgram waits until a program runs on what leaves by a device: by tcx, or up to 1.15 by tc.
+func (s *site) awaitProgram(device, name string) {
+	s.awaitOnEachNode(fmt.Sprintf(`ls /sys/fs/bpf/cilium/devices/%[1]s/links/%[2]s || tc filter show dev $(basename /sys/class/net/%[1]s) egress | grep cil_`, device, name))
 }
 
 // renderCilium returns the data of the ConfigMaps that Cilium's own chart makes, by their names.
@@ -135,6 +147,7 @@ func (s *site) renderCilium(values []string) map[string]map[string]string {
 func (s *site) startCilium() {
 	const configDir = "/run/cilium-config"
 	configMaps := s.renderCilium(s.ciliumValues)
+	s.applyConfigMap("cilium-config", configMaps["cilium-config"])
 	for _, n := range s.Nodes {
 		for key, value := range configMaps["cilium-config"] {
 			n.WriteFile(filepath.Join(configDir, key), strings.TrimPrefix(value, "/host")) // it runs in no container

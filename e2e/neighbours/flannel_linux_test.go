@@ -16,11 +16,13 @@ const flannelConflist = `{"cniVersion": "0.3.1", "name": "cbr0", "plugins": [
   {"type": "portmap", "capabilities": {"portMappings": true}}]}`
 
 func flannel(backend string) neighbour {
-	return neighbour{directory: "flannel", families: 2, kubeProxy: true, encrypts: backend == "wireguard", start: func(s *site) {
+	return neighbour{directory: "flannel", families: 2, kubeProxy: true, namesPodCIDRs: true, encrypts: backend == "wireguard", start: func(s *site) {
+		config := fmt.Sprintf(`{"Network": %q, "EnableIPv6": true, "IPv6Network": %q, "Backend": {"Type": %q}}`, podCIDRs[0], podCIDRs[1], backend)
+		s.applyConfigMap("kube-flannel-cfg", map[string]string{"net-conf.json": config})
 		for _, n := range s.Nodes {
 			s.addPlugins(n, "bridge", "host-local")
 			n.Run("cp", s.path("flannel"), binDir)
-			n.WriteFile("/etc/kube-flannel/net-conf.json", fmt.Sprintf(`{"Network": %q, "EnableIPv6": true, "IPv6Network": %q, "Backend": {"Type": %q}}`, podCIDRs[0], podCIDRs[1], backend))
+			n.WriteFile("/etc/kube-flannel/net-conf.json", config)
 			if s.encrypts { // see docs/compatibility.md for a kernel without WireGuard
 				n.Sh(`if ip link add trial type wireguard; then ip link delete trial; else wireguard-go flannel-wg; wireguard-go flannel-wg-v6; fi >/dev/null 2>&1`)
 			}

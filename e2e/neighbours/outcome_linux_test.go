@@ -47,6 +47,7 @@ func runOutcome(t *testing.T, n neighbour) {
 	w.withGateways()
 	w.withANarrowExpose()
 	w.withTheChart()
+	w.withPeerConnect()
 	w.withEgress()
 	w.withAFailover()
 }

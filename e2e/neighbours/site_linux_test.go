@@ -6,6 +6,7 @@
 package neighbours_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -44,6 +45,9 @@ type neighbour struct {
 	start func(*site)
 	// blocks returns a node's subnets, if those are not its spec.podCIDRs.
 	blocks func(*site, *cluster.Node) []netip.Prefix
+
+	// namesPodCIDRs says that its own settings in the API have them, so kubeadm's can go.
+	namesPodCIDRs bool
 
 	encrypts, skipsNetfilter bool
 	// These have the checks that are particular to it: before the first peer, and in a mesh.
@@ -133,17 +137,26 @@ func (s *site) installArgs() []string {
 	return []string{"install", "--chain", "--peers-file", peersFile, "--local-cidr", strings.Join(s.localCIDRs(), ",")}
 }
 
-// installChart has the agents run as pods. Without kube-proxy they are told where the API server is.
+// installChart has the agents run as pods, and find the CIDRs. Without kube-proxy they are told where the API server is.
 func (s *site) installChart(values ...string) {
 	for _, n := range s.Nodes {
 		n.Import("../../dist/causeway-image-" + runtime.GOARCH + ".tar")
 	}
-	values = append(values, "chain=true", "clusterCIDRs={"+strings.Join(s.PodCIDRs, ",")+"}", "serviceCIDRs={"+strings.Join(s.ServiceCIDRs, ",")+"}")
+	values = append(values, "chain=true")
+	if s.namesPodCIDRs {
+		s.Kubectl("delete", "configmap", "kubeadm-config", "--namespace=kube-system")
+	}
 	if !s.kubeProxy {
 		values = append(values, "apiServer.host="+s.Address)
 	}
 	_, err := s.Try("", "helm", "install", "causeway", "../../deploy/helm/causeway", "--namespace", cluster.AgentNamespace, "--create-namespace", "--wait", "--set", strings.Join(values, ","))
 	s.must(err)
+}
+
+func (s *site) applyConfigMap(name string, data map[string]string) {
+	encoded, err := json.Marshal(data)
+	s.must(err)
+	s.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q, "namespace": "kube-system"}, "data": %s}`, name, encoded))
 }
 
 // runPod starts a pod that serves on port 80.

@@ -29,6 +29,8 @@ type world struct {
 	gw1, gw2, worker *cluster.Node
 	pods             map[*cluster.Node]*cluster.Pod // gw-2 has none
 	vxlan, wireGuard *farNode
+	connected        *farNode // has an agent; nil until withPeerConnect
+	machine          func(name, subnet string, host int) *lab.Node
 	partner, client  *lab.Node
 	ownKey, farKey   string // public
 }
@@ -47,6 +49,9 @@ var (
 	siteServices = []string{"10.82.0.0/16", "fd00:82::/112"}
 )
 
+// farSubnets are those of each far node's pods.
+var farSubnets = []string{"10.127.72.0/24", "fd00:244:0:8::/64"}
+
 const (
 	partnerMapped = "10.73.0.0/18"
 	keyFile       = "/etc/causeway/key"
@@ -60,6 +65,7 @@ func newWorld(t *testing.T, n neighbour) *world {
 		addresses := []string{fmt.Sprintf("%s.%d/24", subnet, host), fmt.Sprintf("2001:db8:%d::%d/64", segment, host)}
 		return w.fabric.Machine(name, addresses[:n.families]...)
 	}
+	w.machine = machine
 	w.site = newSite(t, machine("control", "192.0.2", 10), "site.test", n, machine("gw-1", "192.0.2", 11), machine("gw-2", "192.0.2", 12), machine("worker", "192.0.2", 13))
 	w.gw1, w.gw2, w.worker = w.Nodes[0], w.Nodes[1], w.Nodes[2]
 	w.vxlan = w.newFarNode(machine("vxlan", "203.0.113", 11), "10.71.0.0/18", "fd00:71::/56")
@@ -85,13 +91,16 @@ func newWorld(t *testing.T, n neighbour) *world {
 }
 
 func (w *world) newFarNode(machine *lab.Node, mapped ...string) *farNode {
-	ranges := []string{`[{"subnet": "10.127.72.0/24"}]`, `[{"subnet": "fd00:244:0:8::/64"}]`}
+	var ranges []string
+	for _, subnet := range farSubnets[:w.families] {
+		ranges = append(ranges, fmt.Sprintf(`[{"subnet": %q}]`, subnet))
+	}
 	machine.Sysctl("net.ipv4.conf.all.rp_filter", "1")
 	machine.WriteFile(peersFile, `{"version": 1, "peers": []}`)
 	f := &farNode{Node: machine, mapped: mapped[:w.families]}
 	f.network = machine.Network(fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "far", "plugins": [
 		{"type": "causeway-veth", "ipam": {"type": "causeway-ipam", "ranges": [%s]}},
-		{"type": "causeway-remap", "localCIDRs": ["%s"], "peersFile": %q}]}`, strings.Join(ranges[:w.families], ","), strings.Join(w.PodCIDRs, `","`), peersFile))
+		{"type": "causeway-remap", "localCIDRs": ["%s"], "peersFile": %q}]}`, strings.Join(ranges, ","), strings.Join(w.PodCIDRs, `","`), peersFile))
 	f.pod = f.network.Pod("on-" + machine.Name)
 	f.pod.Serve(80)
 	return f
