@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"pkg", "internal/primary", "internal/remap"},
 	{"internal/egress", "internal/diagnose/trace", "internal/diagnose/nodefault", "windows/hns"},
 	{"conflist"},
-	{"conflist/install", "internal/diagnose/doctor"},
+	{"conflist/install", "internal/diagnose/doctor", "internal/diagnose/disk"},
 	{"internal/kube"},
 	{"internal/agent", "internal/diagnose/cluster", "internal/diagnose/remote", "internal/connect"},
 	{"cmd", "deploy", "plugins", "windows/causeway-hns"},
