@@ -130,7 +130,11 @@ func (w *world) agentCrashes(t *testing.T) {
 }
 
 func (w *world) fewRights(t *testing.T) {
-	mentions(t, w.z.finds(t, "probe-failed probe-failed", "--kubeconfig", w.z.KubeconfigFor(cluster.AgentNamespace, "causeway-agent")), "egresspools.causeway.dev is forbidden", "pods is forbidden")
+	w.z.Kubectl("create", "serviceaccount", "reader", "--namespace", cluster.AgentNamespace)
+	w.z.Kubectl("create", "clusterrole", "reader", "--verb=list", "--resource=nodes,peers.causeway.dev,nodereports.causeway.dev")
+	w.z.Kubectl("create", "clusterrolebinding", "reader", "--clusterrole=reader", "--serviceaccount="+cluster.AgentNamespace+":reader")
+	found := w.z.finds(t, "probe-failed probe-failed", "--kubeconfig", w.z.KubeconfigFor(cluster.AgentNamespace, "reader"))
+	mentions(t, found, "egresspools.causeway.dev is forbidden", "pods is forbidden")
 }
 
 func (w *world) podCIDRsOverlap(t *testing.T) {
