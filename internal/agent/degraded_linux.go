@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,7 +32,10 @@ type degradedNodes struct {
 	readAt time.Time
 }
 
-const maxFailingNodes = 50
+const (
+	maxFailingNodes = 50 // in one request
+	maxFailingPages = 10
+)
 
 // failingNode is a node whose verdict on a peer is Broken.
 type failingNode struct {
@@ -46,19 +51,13 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	var list api.NodeReportList
-	err := d.apiServer.List(ctx, &list, client.MatchingLabels{api.DegradedLabel: "true"}, client.Limit(maxFailingNodes))
-	if err == nil && list.Continue != "" { // the gateways know the cause best, so they must be among them
-		var gateways api.NodeReportList
-		err = d.apiServer.List(ctx, &gateways, client.MatchingLabels{api.DegradedLabel: "true", api.GatewayLabel: "true"})
-		list.Items = slices.Concat(gateways.Items, slices.DeleteFunc(list.Items, func(r api.NodeReport) bool { return r.Labels[api.GatewayLabel] == "true" }))
-	}
+	reports, err := d.list(ctx)
 	d.readAt = d.clock.Now()
 	if err != nil {
 		return
 	}
 	d.byPeer = map[string][]failingNode{}
-	for _, report := range list.Items {
+	for _, report := range reports {
 		if report.Name == d.self || d.nodes.get(report.Name) == nil {
 			continue
 		}
@@ -68,6 +67,42 @@ func (d *degradedNodes) refresh(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// list returns all degraded reports if they are few. Otherwise it returns the gateways', which know
+// the cause best, and some for each set of failing peers, so that one peer's outage hides no other's.
+func (d *degradedNodes) list(ctx context.Context) ([]api.NodeReport, error) {
+	var page, gateways api.NodeReportList
+	err := d.apiServer.List(ctx, &page, client.MatchingLabels{api.DegradedLabel: "true"}, client.Limit(maxFailingNodes))
+	if err != nil || page.Continue == "" {
+		return page.Items, err
+	}
+	reports := page.Items
+	for pages := 1; page.Continue != "" && pages < maxFailingPages; pages++ {
+		unseen, err := otherFailingPeers(reports)
+		if err != nil {
+			return nil, err
+		}
+		page = api.NodeReportList{}
+		if err := d.apiServer.List(ctx, &page, client.MatchingLabelsSelector{Selector: unseen}, client.Limit(maxFailingNodes)); err != nil {
+			return nil, err
+		}
+		reports = append(reports, page.Items...)
+	}
+	err = d.apiServer.List(ctx, &gateways, client.MatchingLabels{api.DegradedLabel: "true", api.GatewayLabel: "true"})
+	return slices.Concat(gateways.Items, slices.DeleteFunc(reports, func(r api.NodeReport) bool { return r.Labels[api.GatewayLabel] == "true" })), err
+}
+
+// otherFailingPeers selects the reports whose set of failing peers none of these has.
+func otherFailingPeers(reports []api.NodeReport) (labels.Selector, error) {
+	seen := sets.New[string]()
+	for _, report := range reports {
+		seen.Insert(report.Labels[api.FailingPeersLabel])
+	}
+	return metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: api.FailingPeersLabel, Operator: metav1.LabelSelectorOpExists}, // agents of the first release do not set it
+		{Key: api.FailingPeersLabel, Operator: metav1.LabelSelectorOpNotIn, Values: sets.List(seen)},
+	}})
 }
 
 // ofWholeLink are the reasons that hold for every node if they hold for one.

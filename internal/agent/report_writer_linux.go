@@ -2,9 +2,12 @@ package agent
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -119,13 +122,31 @@ func (w *reportWriter) updated(old *api.NodeReport, draft *reportDraft) *api.Nod
 			report.Status.Findings = append(report.Status.Findings, f)
 		}
 	}
-	degraded := slices.ContainsFunc(draft.status.Peers, func(p api.PeerReport) bool { return p.Ready == metav1.ConditionFalse })
-	for label, set := range map[string]bool{api.GatewayLabel: draft.isGateway, api.DegradedLabel: degraded} {
-		if set {
-			metav1.SetMetaDataLabel(&report.ObjectMeta, label, "true")
-		} else {
-			delete(report.Labels, label)
-		}
+	for _, label := range []string{api.GatewayLabel, api.DegradedLabel, api.FailingPeersLabel} {
+		delete(report.Labels, label)
+	}
+	if draft.isGateway {
+		metav1.SetMetaDataLabel(&report.ObjectMeta, api.GatewayLabel, "true")
+	}
+	if digest := failingPeersDigest(draft.status.Peers); digest != "" {
+		metav1.SetMetaDataLabel(&report.ObjectMeta, api.DegradedLabel, "true")
+		metav1.SetMetaDataLabel(&report.ObjectMeta, api.FailingPeersLabel, digest)
 	}
 	return report
+}
+
+// failingPeersDigest returns the value of api.FailingPeersLabel, or "" if no peer fails.
+func failingPeersDigest(peers []api.PeerReport) string {
+	var names []string
+	for _, p := range peers {
+		if p.Ready == metav1.ConditionFalse {
+			names = append(names, p.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	slices.Sort(names)
+	sum := sha256.Sum256([]byte(strings.Join(names, " ")))
+	return hex.EncodeToString(sum[:8])
 }

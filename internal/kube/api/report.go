@@ -9,6 +9,10 @@ const GatewayLabel = "causeway.dev/gateway"
 // DegradedLabel is "true" on the report of a node that cannot reach some peer.
 const DegradedLabel = "causeway.dev/degraded"
 
+// FailingPeersLabel is beside DegradedLabel, and has the same value on the reports of all
+// nodes that cannot reach the same peers.
+const FailingPeersLabel = "causeway.dev/failing-peers"
+
 // The modes of an agent.
 const (
 	Primary = "primary" // Causeway is the only CNI
