@@ -12,7 +12,9 @@
 package egress
 
 import (
+	"cmp"
 	"encoding/binary"
+	"maps"
 	"math/big"
 	"net/netip"
 	"slices"
@@ -98,12 +100,17 @@ func idOf(addr netip.Addr) int {
 }
 
 // numbers returns the nodes' numbers. Every node computes the same, so none has to be
-// allocated. A node with no usable spec.podCIDRs takes the low bits of its address, or the
-// next free number if an older node has that one.
+// allocated. A node whose spec.podCIDRs give no number, or an older node's, takes the low bits
+// of its address, or the next free number if that one is taken too.
 func (p Plan) numbers() map[string]int {
 	numbers, taken := map[string]int{}, map[int]bool{}
-	for node, cidrs := range p.Nodes {
-		if n, ok := p.podCIDRIndex(cidrs); ok {
+	seniority := map[string]int{}
+	for i, host := range p.Hosts {
+		seniority[host.Name] = i
+	}
+	olderFirst := func(a, b string) int { return cmp.Or(cmp.Compare(seniority[a], seniority[b]), cmp.Compare(a, b)) }
+	for _, node := range slices.SortedFunc(maps.Keys(p.Nodes), olderFirst) {
+		if n, ok := p.podCIDRIndex(p.Nodes[node]); ok && !taken[n] {
 			numbers[node], taken[n] = n, true
 		}
 	}
