@@ -31,6 +31,9 @@ func Prohibit() Expr {
 	return raw(&expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_ADMIN_PROHIBITED})
 }
 
+// Reset is "reject with tcp reset".
+func Reset() Expr { return raw(&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}) }
+
 // Count is "counter name NAME". The counter keeps its value for as long as a
 // rule of the table names it.
 func Count(name string) Expr {
