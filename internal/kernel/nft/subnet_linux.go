@@ -24,7 +24,8 @@ func (f Field) IfInOwnSubnet(v6 bool, shortest int, then ...Expr) []Rule {
 	write := f.load(v6)
 	write.OperationType, write.SourceRegister, write.DestRegister = expr.PayloadWrite, 1, 0
 	addressType := &expr.Fib{Register: 1, FlagSADDR: f == Saddr, FlagDADDR: f == Daddr, ResultADDRTYPE: true}
-	var rules []Rule
+	// A firewall's TCP reset passes NAT chains as a reply, and the last rule would swap its addresses.
+	rules := []Rule{{Reply(), Return()}}
 	for bits := longest; bits >= shortest; bits-- {
 		if v6 && bits%8 != 0 && bits != shortest {
 			continue
