@@ -69,8 +69,8 @@ func (j *judge) begin() judging {
 // linkCause returns the zero Verdict if no cause is known. The active gateway never repeats
 // the Peer's status, which follows from its own verdict.
 func (j *judge) linkCause(v failover.View) health.Verdict {
-	if v.Gateway == "" || v.Gateway == j.node {
-		cause, _ := j.diagnoses.ofActiveEndpoint(v)
+	// A standby's own finding counts too: while no link answers, each gateway may take the other for active.
+	if cause, found := j.diagnoses.ofActiveEndpoint(v); found || v.Gateway == "" || v.Gateway == j.node {
 		return cause
 	}
 	if cause := j.clusterVerdict(v.Peer.Name); cause.State == health.Broken && (strings.HasPrefix(cause.Message, "on the node "+v.Gateway+": ") ||
